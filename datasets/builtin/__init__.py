@@ -1,0 +1,1 @@
+"""The built-in item sets, named TASK_SET.jsonl."""
