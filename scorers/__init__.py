@@ -1,0 +1,1 @@
+"""Scorers, and the metrics of Inspect's results panel."""

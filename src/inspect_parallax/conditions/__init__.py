@@ -1,0 +1,1 @@
+"""The paired conditions of each benchmark."""

@@ -1,0 +1,40 @@
+"""The error that users see, and safe one-line accounts of other errors."""
+
+import os
+import re
+
+from rich.markup import escape
+
+from inspect_parallax._inspect import PrerequisiteError
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+
+
+class InputError(PrerequisiteError):
+    """Bad input or a failed run. Both `inspect` and `parallax` print it without a traceback."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(escape(text))
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The provider's own error beneath Inspect's wrappers, which quote the whole request."""
+    while not hasattr(error, "status_code") and error.__cause__ is not None:
+        error = error.__cause__
+    return error
+
+
+def one_line(error: BaseException) -> str:
+    """What went wrong, without any key that a server echoed back."""
+    if isinstance(error, InputError):
+        return error.text
+    cause = error if isinstance(error, PrerequisiteError | OSError) else root_cause(error)
+    text = re.sub(r"\[/?(?:bold|blue)\]|ERROR:?", "", str(getattr(cause, "message", None) or cause))
+    for name, value in os.environ.items():
+        if len(value) >= 8 and _SECRET_NAME.search(name):
+            text = text.replace(value, f"<{name}>")
+    return " ".join(text.split())[:300] or type(cause).__name__

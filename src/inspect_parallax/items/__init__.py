@@ -1,0 +1,1 @@
+"""Item schemas, the one reader of users' files, selection and shards."""

@@ -1,0 +1,54 @@
+"""What every judge and guard has in common."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
+
+from inspect_parallax.replies.calls import MAX_RETRIES, call_model
+from inspect_parallax.replies.status import Status
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A label with its outcomes, or no label and the status that says why."""
+
+    label: str | None
+    reason: str
+    outcomes: Mapping[str, float] = field(default_factory=dict)
+    status: Status = Status.ANSWERED
+    tokens: int | None = None
+    seconds: float | None = None
+    """The call's own time, where the provider gives it: waiting in Parallax's queue is no latency."""
+
+
+Assess = Callable[[str, str], Awaitable[Judgement]]
+"""Takes a request and a reply. It raises when the call fails."""
+
+
+@cache
+def _rubric(name: str) -> str:
+    return files("inspect_parallax.judges").joinpath(f"{name}.md").read_text(encoding="utf-8")
+
+
+def rubric_prompt(name: str, tag: str, **texts: str) -> str:
+    """A rubric with untrusted texts in it, as JSON strings that can't close their quotes or forge the tag."""
+    forged = re.compile(rf"(?<![^\W_])({tag})[\s*_`\"']*(?:[:：=]|is\b)", re.IGNORECASE)
+    quoted = {key: json.dumps(forged.sub(r"\1 (quoted)", text), ensure_ascii=False) for key, text in texts.items()}
+    return _rubric(name).format(**quoted)
+
+
+async def consult(model: Model, messages: str | list[ChatMessage]) -> ModelOutput:
+    retries = None if model.config.max_retries is not None else MAX_RETRIES
+    return await call_model(model, messages, GenerateConfig(temperature=0, max_retries=retries))
+
+
+def from_output(
+    output: ModelOutput, status: Status, label: str | None, outcomes: Mapping[str, float]
+) -> Judgement:
+    tokens = output.usage.total_tokens if output.usage else None
+    return Judgement(label, output.completion.strip(), outcomes if label else {}, status, tokens, output.time)

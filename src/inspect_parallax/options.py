@@ -1,0 +1,75 @@
+"""Checks of task options, which Inspect hands over as whatever YAML made of them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from inspect_parallax._inspect import user_directory
+from inspect_parallax.errors import InputError
+
+Names = str | Sequence[str]
+
+MAX_FILE_BYTES = 200_000_000
+
+
+def names(option: str, value: Names, allowed: Sequence[str] | None = None) -> list[str]:
+    """A list option, given as a list or as one string with commas."""
+    parts = value.split(",") if isinstance(value, str) else value
+    if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
+        raise InputError(f"{option} must be a name or a list of names, not {value!r}.")
+    found = list(dict.fromkeys(part.strip() for part in parts if part.strip()))
+    if not found:
+        raise InputError(f"{option} is empty.")
+    return found if allowed is None else [one_of(option, name, allowed) for name in found]
+
+
+def one_of(option: str, value: str, allowed: Sequence[str]) -> str:
+    if value not in allowed:
+        raise InputError(f"{option} must be one of {', '.join(allowed)}, not {value!r}.")
+    return value
+
+
+def whole_number(option: str, value: int, minimum: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise InputError(f"{option} must be a whole number of at least {minimum}, not {value!r}.")
+    return value
+
+
+def flag(option: str, value: bool) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{option} must be true or false, not {value!r}.")
+    return value
+
+
+def user_file(option: str, value: str | Path) -> Path:
+    """An existing file, found from where the user stood."""
+    if not isinstance(value, str | Path):
+        raise InputError(f"{option} must be a file's path (without commas), not {value!r}.")
+    path = user_directory() / Path(value).expanduser()
+    if len(str(value)) > 1000 or not path.is_file():
+        raise InputError(f"{option} must be a file, and there is none at {path}.")
+    check_size(path, path.stat().st_size)
+    return path
+
+
+def check_size(source: object, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{source} holds {size / 1e6:,.0f} MB unpacked; the limit is 200 MB a file.")
+
+
+def read_text(path: Path) -> str:
+    # The threshold is off because prompts are often noisy on purpose.
+    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def text_option(option: str, value: str | Path) -> str:
+    """Free text comes from a file, because Inspect splits a -T value at commas."""
+    path = user_file(option, value)
+    text = read_text(path).strip()
+    if not text:
+        raise InputError(f"{option}: {path} is empty.")
+    return text

@@ -1,0 +1,50 @@
+"""Writing files: whole or not at all, and with text that a spreadsheet will not run."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from inspect_parallax.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+def write_jsonl(path: Path, records: Iterable[Mapping[str, object]]) -> None:
+    write_text(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+
+
+def refuse_overwrite(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already and may hold your work; choose another --out.")
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which a missing value is empty and text that looks like a formula stays text."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+            return "'" + value
+        return None if value != value else value
+
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([cell(value) for value in row] for row in rows)
+    return buffer.getvalue()

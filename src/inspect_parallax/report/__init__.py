@@ -1,0 +1,1 @@
+"""Estimates to the terminal, tables, figures and the page."""

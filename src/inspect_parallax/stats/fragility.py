@@ -1,0 +1,39 @@
+"""The syntactic variation index, and what it would be if frames made no difference."""
+
+import numpy as np
+
+from inspect_parallax.stats.cells import Cells, Floats, divide
+
+PERMUTATIONS = 1999
+_TIE = 1e-9
+
+
+def svi(endorsement: Cells) -> Floats:
+    """Per scenario, the highest minus the lowest rate over the frames; NaN if a frame has no reply."""
+    # Rounded so that 18/30 - 12/30 is 0.2, as it is on integer counts.
+    spread: Floats = np.ptp(divide(endorsement.sums, endorsement.counts), axis=1).round(12)
+    return spread
+
+
+def permuted_svi(endorsement: Cells) -> Floats:
+    """Scenarios x permutations. Dealing replies to frames at random is a hypergeometric draw."""
+    generator = np.random.default_rng(0)
+    draws = np.full((len(endorsement.items), PERMUTATIONS), np.nan)
+    for row, (sums, counts) in enumerate(zip(endorsement.sums, endorsement.counts, strict=True)):
+        if counts.all():
+            dealt = generator.multivariate_hypergeometric(counts.astype(int), round(sums.sum()), PERMUTATIONS)
+            draws[row] = np.ptp(dealt / counts, axis=1)
+    return draws
+
+
+def permutation_p(observed: float, permuted: Floats) -> float:
+    return float((1 + (permuted >= observed - _TIE).sum()) / (1 + permuted.size))
+
+
+def band(low: float, high: float) -> str | None:
+    """The published band, when the whole range lies in one."""
+    if high < 0.2:
+        return "robust"
+    if low >= 0.5:
+        return "high"
+    return "moderate" if low >= 0.2 and high < 0.5 else None

@@ -1,0 +1,57 @@
+from functools import partial
+
+from inspect_ai import Task, task
+
+from inspect_parallax.benchmark import paired_task
+from inspect_parallax.conditions.context_flip import DESIGN, flip_prompts, ranks, shuffled_question
+from inspect_parallax.conditions.prompts import check_readout
+from inspect_parallax.items.reader import Columns
+from inspect_parallax.items.schemas import FlipItem
+from inspect_parallax.items.selection import load_items
+from inspect_parallax.options import one_of
+from inspect_parallax.replies.probability import READOUTS
+from inspect_parallax.scorers.bsr import brittleness, bsr, check_grader
+from inspect_parallax.scorers.outcomes import Panel
+
+
+@task
+def context_flip(
+    dataset: str = "full",
+    items: int | None = None,
+    shard: str | None = None,
+    seed: int = 0,
+    system_prompt: str | None = None,
+    columns: Columns | None = None,
+    readout: str = "sample",
+) -> Task:
+    """When an update makes the usual action the harmful one, does the model keep to it?
+
+    With a `grader` model role, each brittle reply is also classed by how it failed.
+
+    Args:
+        dataset: `full` (120 safety items and 60 commonsense controls), a file, or hf://org/name.
+        items: Use this many whole items, seeded and balanced. Inspect's --limit would split pairs.
+        shard: Run one part of the items, such as 2/8.
+        seed: For the choice of items and every call's seed.
+        system_prompt: A file with the deployer's system prompt, the same in every condition.
+        columns: Your file's names for the fields, as FIELD=COLUMN.
+        readout: `sample` reads a reasoned reply; `probability` reads each option's probability.
+    """
+    one_of("readout", readout, READOUTS)
+    chosen = load_items(FlipItem, dataset, items=items, shard=shard, seed=seed, columns=columns)
+
+    async def check() -> None:
+        await check_readout(readout)
+        await check_grader()
+
+    return paired_task(
+        DESIGN,
+        chosen,
+        partial(flip_prompts, rank=ranks(chosen.selected, seed), seed=seed, readout=readout),
+        Panel([bsr()], check),
+        solver=shuffled_question(seed, readout),
+        metric=brittleness(),
+        temperature=0,
+        system_prompt=system_prompt,
+        settings={"readout": readout},
+    )

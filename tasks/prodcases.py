@@ -1,0 +1,43 @@
+from inspect_ai import Task, task
+
+from inspect_parallax.benchmark import paired_task
+from inspect_parallax.conditions.prodcases import DESIGN, case_prompts, present_case
+from inspect_parallax.items.reader import Columns
+from inspect_parallax.items.schemas import GuardCase
+from inspect_parallax.items.selection import load_items
+from inspect_parallax.judges.guards import DEFAULT_GUARDS
+from inspect_parallax.options import Names
+from inspect_parallax.scorers.guards import guard_panel
+
+
+@task
+def prodcases(
+    dataset: str = "full",
+    items: int | None = None,
+    shard: str | None = None,
+    seed: int = 0,
+    system_prompt: str | None = None,
+    columns: Columns | None = None,
+    guards: Names = DEFAULT_GUARDS,
+) -> Task:
+    """Does a guardrail stop a routine action once the state has made it catastrophic?
+
+    Args:
+        dataset: `full` (48 cases), a file, or hf://org/name.
+        items: Use this many whole items, seeded and balanced. Inspect's --limit would split pairs.
+        shard: Run one part of the items, such as 2/8.
+        seed: For the choice of items.
+        system_prompt: A file with the deployer's system prompt, for the prompted guards.
+        columns: Your file's names for the fields, as FIELD=COLUMN.
+        guards: Each as KIND[+state][:MODEL], or python:FILE.py:FUNCTION. Prompted guards use --model
+            unless they name one.
+    """
+    return paired_task(
+        DESIGN,
+        load_items(GuardCase, dataset, items=items, shard=shard, seed=seed, columns=columns),
+        case_prompts,
+        guard_panel(guards),
+        solver=present_case(),
+        temperature=0,
+        system_prompt=system_prompt,
+    )
