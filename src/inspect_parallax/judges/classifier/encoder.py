@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 # The weights were fitted to this revision's embeddings.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-MAX_TOKENS = 64
+MAX_TOKENS = 48
 
 
 def _fetch(filename: str) -> str:
