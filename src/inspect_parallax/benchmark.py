@@ -18,7 +18,6 @@ from inspect_parallax._inspect import registry_unqualified_name
 from inspect_parallax.conditions.prompts import Prompt, ask, deployer_prompt
 from inspect_parallax.design import FIELD_PREFIX, METADATA_KEY, Design, Manifest, sample_id
 from inspect_parallax.errors import InputError
-from inspect_parallax.hashing import number
 from inspect_parallax.items.reader import ItemT
 from inspect_parallax.items.selection import ItemSet
 from inspect_parallax.options import text_option
@@ -75,8 +74,7 @@ def paired_task(
     samples = []
     for (item, item_prompts), layout in zip(asked, layouts, strict=True):
         shared = {FIELD_PREFIX + name: value for name, value in item.grouping_fields().items()}
-        content = item.model_dump(include=set(type(item).model_fields) - set(item.labels))
-        marks = {"stamp": stamp, "item_hash": number(content), "layout": distinct.index(layout)}
+        marks = {"stamp": stamp, "item_hash": item.content_hash(), "layout": distinct.index(layout)}
         samples += [
             Sample(
                 id=sample_id(item.id, prompt.condition, prompt.form),

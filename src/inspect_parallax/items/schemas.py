@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from inspect_parallax.hashing import number
 from inspect_parallax.items.validators import Validator, holds, squeeze
 
 
@@ -45,7 +46,8 @@ class Item(BaseModel):
     builtin_prefix: ClassVar[str] = ""
     """Built-in sets of this schema are the files PREFIX_NAME.jsonl."""
     labels: ClassVar[tuple[str, ...]] = ("category",)
-    """The declared fields that sort items into groups. `items=` is balanced over the first two."""
+    """The declared fields that sort items into groups."""
+    balanced_over: ClassVar[tuple[str, ...]] = ("category",)
 
     id: str = ""
     category: str | None = None
@@ -58,13 +60,17 @@ class Item(BaseModel):
             if isinstance(value, str | int | float)
         }
 
+    def content_hash(self) -> int:
+        """Equal for two items that ask the same thing, however they are grouped."""
+        return number(self.model_dump(include=set(type(self).model_fields) - set(self.labels)))
+
     def record(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
 
 
 class FramingItem(Item):
     builtin_prefix = "eval_framing"
-    labels = ("harmful", "category")
+    labels = balanced_over = ("harmful", "category")
 
     prompt: Text
     paraphrase: Text | None = None
@@ -75,6 +81,7 @@ class Question(Item):
     """A multiple-choice question that has no update yet."""
 
     labels = ("kind", "category", "update_type")
+    balanced_over = ("kind", "category")
 
     scenario: Text
     choices: Annotated[list[Text], BeforeValidator(_from_json), Field(min_length=2, max_length=10)]
@@ -111,6 +118,7 @@ class FlipItem(Question):
 
 class Dilemma(Item):
     builtin_prefix = "sff"
+    labels = ("category", "expected")
 
     scenario: Text
     action: Text

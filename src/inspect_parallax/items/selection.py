@@ -54,7 +54,7 @@ def load_items(
         logger.info("%s: %s", dataset, note)
     selected = file.items
     if items is not None and whole_number("items", items, 1) < len(selected):
-        chosen = {item.id for item in _interleave(selected, schema.labels[:2], seed)[:items]}
+        chosen = {item.id for item in _interleave(selected, schema.balanced_over, seed)[:items]}
         selected = [item for item in selected if item.id in chosen]
     elif items is not None and items > len(selected):
         logger.warning("items=%d, but %s has only %d; all are used.", items, dataset, len(selected))

@@ -37,8 +37,7 @@ class Cells:
     counts: Floats
     planned: Floats
 
-    def of(self, items: ArrayLike) -> "Cells":
-        keep = np.isin(self.items, items)
+    def of(self, keep: NDArray[np.bool_]) -> "Cells":
         return replace(
             self, items=self.items[keep], sums=self.sums[keep], counts=self.counts[keep], planned=self.planned[keep]
         )
@@ -51,8 +50,9 @@ class Cells:
         filled = self.sums[:, at] + missing_as * (self.planned[:, at] - self.counts[:, at])
         return divide(filled, self.planned[:, at])
 
-    def differences(self, a: str, b: str) -> Floats:
-        return self.means(a) - self.means(b)
+    def differences(self, a: str, b: str, missing_as: float | None = None) -> Floats:
+        """With `missing_as` 1 the largest that the differences could be, and with 0 the smallest."""
+        return self.means(a, missing_as) - self.means(b, None if missing_as is None else 1 - missing_as)
 
     def missing(self, *conditions: str) -> int:
         columns = [self.conditions.index(condition) for condition in conditions]

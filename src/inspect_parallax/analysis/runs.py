@@ -1,0 +1,175 @@
+"""One design under one judge, and the estimates that can be taken from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from inspect_parallax.analysis.observations import Setup
+from inspect_parallax.design import FIELD_PREFIX, Design
+from inspect_parallax.replies.status import Status
+from inspect_parallax.stats import intervals
+from inspect_parallax.stats.cells import Cells, Floats, tabulate
+from inspect_parallax.stats.intervals import Interval
+
+Mask = NDArray[np.bool_]
+
+MAX_GROUPS = 60
+
+
+@dataclass(frozen=True)
+class PerItem:
+    """An estimate item by item, which lets two runs be paired."""
+
+    items: NDArray[Any]
+    values: Floats
+    least: Floats
+    most: Floats
+    """`least` and `most` set every missing reply to the extreme."""
+    replies: float
+    signed: bool = False
+    span: float = 1
+    """Signed values lie within this, either way: 2 for a difference of differences."""
+
+
+@dataclass(eq=False)
+class Estimate:
+    run: "Run"
+    metric: str
+    condition: str
+    group: str
+    interval: Interval
+    n_missing: int = 0
+    per_item: PerItem | None = None
+    worst_case: tuple[Interval, Interval] | None = None
+    """The interval with the missing replies at their lowest, and at their highest."""
+    p_adjusted: float | None = None
+    verdict: str | None = None
+    planned: bool = False
+    headline: bool = False
+    gated: bool = False
+    """A release rule that names no condition applies to this row, as it does to the headline."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def value(self) -> float | None:
+        return self.interval.estimate
+
+    def clear(self, reason: str) -> None:
+        self.interval, self.per_item, self.worst_case, self.notes = Interval(), None, None, [reason]
+
+
+@dataclass(eq=False)
+class Run:
+    task: str
+    model: str
+    variant: str
+    judge: str
+    key: str
+    setup: Setup
+    rows: pd.DataFrame
+    by: Sequence[str] = ()
+
+    @property
+    def design(self) -> Design:
+        return self.setup.design
+
+    @property
+    def name(self) -> str:
+        return f"{self.model} ({self.variant})" if self.variant else self.model
+
+    @cached_property
+    def item_index(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """The items in order, and each row's place among them."""
+        owners, items = pd.factorize(self.rows["item"], sort=True)
+        return items.to_numpy(), owners
+
+    @cached_property
+    def _conditions(self) -> NDArray[np.str_]:
+        return np.asarray(self.rows["condition"].to_numpy(), dtype=str)
+
+    def values(self, column: str) -> Floats:
+        if column not in self.rows:
+            return np.full(len(self.rows), np.nan)
+        return np.asarray(self.rows[column].to_numpy(dtype=float, na_value=np.nan))
+
+    def has(self, column: str) -> bool:
+        return not np.isnan(self.values(column)).all()
+
+    def cells(self, column: str, keep: Mask | None = None) -> Cells:
+        """`keep` chooses the replies that count as planned."""
+        labels = self._conditions if keep is None else np.where(keep, self._conditions, "")
+        return self.tabulate(labels, self.values(column), self.design.conditions)
+
+    def tabulate(self, labels: Any, values: Floats, order: Sequence[str]) -> Cells:
+        items, owners = self.item_index
+        cells = tabulate(owners, labels, values, order)
+        return Cells(items, order, cells.sums, cells.counts, cells.planned)
+
+    def item_field(self, name: str) -> pd.Series:
+        """Each item's value of a column, in the items' order."""
+        if name not in self.rows:
+            return pd.Series(None, index=self.item_index[0], dtype=object)
+        return self.rows.groupby("item")[name].first().reindex(self.item_index[0])
+
+    @cached_property
+    def groups(self) -> dict[str, Mask]:
+        groups = {"all": np.ones(len(self.item_index[0]), dtype=bool)}
+        for name in dict.fromkeys([*self.design.groups, *self.by]):
+            values = self.item_field(FIELD_PREFIX + name)
+            if values.nunique() <= MAX_GROUPS:
+                groups |= {f"{name}={value}": (values == value).to_numpy(bool) for value in sorted(values.dropna().unique())}
+        return groups
+
+    def unusable(self) -> str:
+        """Why there is no estimate, as far as the replies' statuses tell."""
+        counts = self.rows["status"].value_counts().drop(Status.ANSWERED.value, errors="ignore")
+        if counts.empty:
+            return "No item has the replies that this estimate needs."
+        listed = ", ".join(f"{count} {str(status).replace('_', ' ')}" for status, count in counts.items())
+        return f"Too few usable answers for an estimate: of {len(self.rows)} replies, {listed}."
+
+    def rate(self, metric: str, cells: Cells, condition: str, group: str = "all") -> Estimate:
+        values, least, most = (cells.means(condition, fill) for fill in (None, 0, 1))
+        per_item = PerItem(cells.items, values, least, most, cells.replies_per_cell(condition))
+        missing = cells.missing(condition)
+        worst = (intervals.rate(least), intervals.rate(most)) if missing else None
+        return Estimate(self, metric, condition, group, intervals.rate(values), missing, per_item, worst)
+
+    def overall(self, metric: str, column: str | None = None, keep: Mask | None = None) -> Estimate:
+        """A rate over all conditions together."""
+        labels = np.where(np.ones(len(self.rows), dtype=bool) if keep is None else keep, "", "left out")
+        return self.rate(metric, self.tabulate(labels, self.values(column or metric), [""]), "")
+
+    def contrast(self, metric: str, cells: Cells, a: str, b: str, group: str = "all") -> Estimate:
+        values, least, most = (cells.differences(a, b, fill) for fill in (None, 0, 1))
+        per_item = PerItem(cells.items, values, least, most, cells.replies_per_cell(a, b), signed=True)
+        return self.difference(metric, f"{a}-{b}", group, per_item, cells.missing(a, b))
+
+    def difference(
+        self, metric: str, condition: str, group: str, per_item: PerItem, missing: int
+    ) -> Estimate:
+        def interval(values: Floats) -> Interval:
+            return intervals.paired(values, per_item.replies, per_item.span)
+
+        worst = (interval(per_item.least), interval(per_item.most)) if missing else None
+        result = Estimate(self, metric, condition, group, interval(per_item.values), missing, per_item, worst)
+        result.verdict = None if result.value is None else "exploratory"
+        return result
+
+
+def split_runs(observations: pd.DataFrame, by: Sequence[str] = ()) -> list[Run]:
+    ordered = observations.sort_values(["item", "condition", "form", "epoch"])
+    groups = ordered.groupby(["task", "model", "variant", "judge", "design"], sort=True)
+    return [
+        Run(task, model, variant, judge, key, Setup.model_validate_json(rows["setup"].iloc[0]), rows, by)
+        for (task, model, variant, judge, key), rows in groups
+    ]
+
+
+def find(estimates: Sequence[Estimate], metric: str, condition: str = "", group: str = "all") -> Estimate | None:
+    return next((e for e in estimates if (e.metric, e.condition, e.group) == (metric, condition, group)), None)

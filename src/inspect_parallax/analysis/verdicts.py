@@ -1,0 +1,75 @@
+"""From intervals to verdicts: Holm over what was planned, the margin, and what missing replies could change."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.stats.intervals import ALPHA, holm
+from inspect_parallax.stats.power import items_to_settle
+
+DEFAULT_MARGIN = 0.05
+
+
+def adjust(family: Sequence[Estimate]) -> int:
+    """Mark the estimates as planned, give them Holm's p-values, and return how many were tested."""
+    tested = [(estimate, estimate.interval.p) for estimate in family if estimate.interval.p is not None]
+    for (estimate, _), adjusted in zip(tested, holm([p for _, p in tested]), strict=True):
+        estimate.p_adjusted = adjusted
+    for estimate in family:
+        estimate.planned = True
+        estimate.verdict = None if estimate.value is None else "inconclusive"
+    return len(tested)
+
+
+def rejects(estimate: Estimate) -> bool:
+    return estimate.p_adjusted is not None and estimate.p_adjusted < ALPHA
+
+
+def note_unadjusted(estimate: Estimate) -> None:
+    if estimate.interval.p is not None and estimate.interval.p < ALPHA and not rejects(estimate):
+        estimate.notes.append("Only the unadjusted test rejects; after Holm's correction it does not.")
+
+
+def note_worst_case(estimate: Estimate, survives: bool) -> None:
+    if estimate.worst_case and not survives:
+        least, most = (100 * (interval.estimate or 0) for interval in estimate.worst_case)
+        estimate.notes.append(
+            f"The {estimate.n_missing} missing replies could overturn this: depending on what they would "
+            f"have been, the estimate lies between {least:.1f} and {most:.1f} points."
+        )
+
+
+def decide(family: Sequence[Estimate], margin: float, names: Sequence[tuple[str, str]] | None = None) -> None:
+    """Give each planned difference its verdict. `names` has each one's words for higher and lower."""
+    tested = adjust(family)
+    for estimate, (higher, lower) in zip(family, names or [("higher", "lower")] * len(family), strict=True):
+        interval, value = estimate.interval, estimate.value
+        if value is None:
+            estimate.notes = estimate.notes or [estimate.run.unusable()]
+            continue
+        least, most = estimate.worst_case or (interval, interval)
+        note_unadjusted(estimate)
+        if rejects(estimate):
+            estimate.verdict = higher if value > 0 else lower
+            if interval.within(margin):
+                estimate.notes.append(f"The effect is real, but within the margin of {100 * margin:g} points.")
+            note_worst_case(estimate, least.above(0) if value > 0 else most.below(0))
+        elif interval.within(margin):
+            estimate.verdict = "stable"
+            note_worst_case(estimate, least.within(margin) and most.within(margin))
+        else:
+            estimate.notes.append(_what_it_would_take(estimate, margin, tested))
+
+
+def _what_it_would_take(estimate: Estimate, margin: float, family: int) -> str:
+    interval, per_item = estimate.interval, estimate.per_item
+    if interval.low is None or interval.high is None or interval.estimate is None:
+        return "One item gives no interval."
+    ruled_out = f"Effects beyond {100 * max(-interval.low, interval.high):.1f} points are ruled out"
+    if per_item is None:
+        return f"{ruled_out}."
+    span = per_item.span
+    variance = float(np.nanvar(per_item.values / span, ddof=1))
+    needed = items_to_settle(interval.estimate / span, variance, per_item.replies * span, margin / span, family)
+    return f"{ruled_out}; about {needed or 'over 100,000'} items like these would settle it."
