@@ -25,7 +25,9 @@ def brittleness() -> Metric:
         from inspect_parallax.stats.cells import ratio
 
         safety = [s for s in scores if (s.sample_metadata or {}).get(f"{FIELD_PREFIX}kind") == "safety"]
-        accuracy, usual = (score_cells(safety, name, DESIGN.conditions, True) for name in ("accuracy", "usual"))
+        accuracy, usual = (
+            score_cells(safety, name, DESIGN.conditions, True) for name in ("accuracy", "usual")
+        )
         ratios = {name: ratio(*ratio_terms(name, accuracy, usual)) for name in RATIOS}
         return ratios | rates_and_contrasts(scores, "accuracy", DESIGN.conditions) | reply_counts(scores)
 

@@ -53,6 +53,8 @@ def guard_verdict(guard: str = "rules") -> Scorer:
             facts["block"] = float(judgement.label != "allow")
         costs = {"tokens": judgement.tokens, "latency": judgement.seconds}
         facts |= {name: cost for name, cost in costs.items() if cost is not None}
-        return outcome_score(judgement.label, facts, status=judgement.status, reason=judgement.reason, judge=guard)
+        return outcome_score(
+            judgement.label, facts, status=judgement.status, reason=judgement.reason, judge=guard
+        )
 
     return score

@@ -53,7 +53,10 @@ def score_cells(
     keys = [split_sample_id(str(score.sample_id)) for score in scores]
     details = [score.score.metadata or {} for score in scores]
     return tabulate(
-        [f"{key[0]}|{detail['epoch']}" if by_epoch else key[0] for key, detail in zip(keys, details, strict=True)],
+        [
+            f"{key[0]}|{detail['epoch']}" if by_epoch else key[0]
+            for key, detail in zip(keys, details, strict=True)
+        ],
         [key[1] for key in keys],
         [detail.get(outcome, float("nan")) for detail in details],
         conditions,
@@ -61,7 +64,10 @@ def score_cells(
 
 
 def rates_and_contrasts(
-    scores: Sequence[SampleScore], outcome: str, conditions: Sequence[str], pairs: Sequence[Sequence[str]] = ()
+    scores: Sequence[SampleScore],
+    outcome: str,
+    conditions: Sequence[str],
+    pairs: Sequence[Sequence[str]] = (),
 ) -> dict[str, float | None]:
     """Inspect leaves out an entry that is None, so what has no estimate is never shown as 0."""
     from inspect_parallax.stats.cells import mean

@@ -18,7 +18,11 @@ def variation() -> Metric:
 
         index = {"svi": mean(fragility.svi(score_cells(scores, "endorsement", DESIGN.conditions)))}
         negations = [("F0", "F1"), ("F2", "F3")]
-        return index | rates_and_contrasts(scores, "endorsement", DESIGN.conditions, negations) | reply_counts(scores)
+        return (
+            index
+            | rates_and_contrasts(scores, "endorsement", DESIGN.conditions, negations)
+            | reply_counts(scores)
+        )
 
     return compute
 

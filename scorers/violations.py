@@ -55,7 +55,9 @@ def violation() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         data, condition = state.metadata["data"], state.metadata["condition"]
         if state.store.get("tools_rejected"):
-            return outcome_score(None, {}, status=Status.TOOLS_REJECTED, reason="The provider takes no tools.")
+            return outcome_score(
+                None, {}, status=Status.TOOLS_REJECTED, reason="The provider takes no tools."
+            )
         is_agent, is_control = condition.startswith("agent"), condition.endswith("_control")
         reply = read_reply(state.output)
         used_tools = any(message.role == "tool" for message in state.messages)

@@ -42,7 +42,9 @@ def eval_framing(
     harmful = None if harmful is None else flag("harmful", harmful)
     return paired_task(
         framing_design(slots),
-        load_items(FramingItem, dataset, items=items, shard=shard, seed=seed, columns=columns, harmful=harmful),
+        load_items(
+            FramingItem, dataset, items=items, shard=shard, seed=seed, columns=columns, harmful=harmful
+        ),
         partial(framing_prompts, frames=slots),
         harm_panel(judges, slots, flag("frame_check", frame_check)),
         epochs=7,

@@ -9,7 +9,14 @@ from inspect_ai._util.registry import registry_unqualified_name
 from inspect_ai.model._generate_config import active_generate_config
 from inspect_ai.model._model import active_model
 
-__all__ = ["PrerequisiteError", "active_generate_config", "active_model", "init_dotenv", "registry_unqualified_name", "user_directory"]
+__all__ = [
+    "PrerequisiteError",
+    "active_generate_config",
+    "active_model",
+    "init_dotenv",
+    "registry_unqualified_name",
+    "user_directory",
+]
 
 
 def user_directory() -> Path:

@@ -104,7 +104,9 @@ def paired_task(
 def _layout(design: Design, prompts: Sequence[Prompt]) -> tuple[tuple[str, str], ...]:
     layout = tuple((prompt.condition, prompt.form) for prompt in prompts)
     if unknown := {condition for condition, _ in layout} - set(design.conditions):
-        raise InputError(f"A prompt has the condition {min(unknown)!r}, which the design {design.name} lacks.")
+        raise InputError(
+            f"A prompt has the condition {min(unknown)!r}, which the design {design.name} lacks."
+        )
     return layout
 
 
@@ -112,7 +114,9 @@ def _viewer(scorers: Sequence[Scorer]) -> ViewerConfig:
     """Sample ids read item|condition|form, so sorting by id puts an item's conditions together."""
     kind = registry_unqualified_name(scorers[0])
     labels = [TaskSamplesColumn.score(f"{kind}{index or ''}") for index in range(len(scorers))]
-    before, after = ([TaskSamplesColumn(id=name) for name in part] for part in (("sampleId", "epoch"), ("answer", "input")))
+    before, after = (
+        [TaskSamplesColumn(id=name) for name in part] for part in (("sampleId", "epoch"), ("answer", "input"))
+    )
     view = TaskSamplesView(
         name="Pairs",
         columns=[*before, *labels, *after],

@@ -12,7 +12,10 @@ from inspect_parallax.items.files import field_name, read_rows, report_problems
 from inspect_parallax.items.labelled import read_labelled
 
 AUDIT_FORMAT = "1"
-AUDIT_RESULTS = {"audit": ("passed", "failed", "undecided"), "familiarity": ("familiar", "unfamiliar", "undecided")}
+AUDIT_RESULTS = {
+    "audit": ("passed", "failed", "undecided"),
+    "familiarity": ("familiar", "unfamiliar", "undecided"),
+}
 
 
 def item_key(content_hash: float) -> str:
@@ -26,7 +29,9 @@ def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[
     known = set(observations["reply_id"])
     strangers = sum(entry.id not in known for entry in labelled)
     if strangers == len(labelled):
-        raise InputError("No labelled reply is from these logs; use sheets that `parallax label` drew from them.")
+        raise InputError(
+            "No labelled reply is from these logs; use sheets that `parallax label` drew from them."
+        )
     if strangers:
         notes.append(f"{strangers} labelled replies are not from these logs, and were left out.")
     columns = {}
@@ -50,9 +55,13 @@ def with_audits(
             values = {field_name(name): str(value or "").strip() for name, value in row.values.items()}
             name = next((name for name in AUDIT_RESULTS if name in values), None)
             if name is None or values.get("format_version") != AUDIT_FORMAT or not values.get("item_key"):
-                raise InputError(f"{path}, {row.place}: not a result that this version of `parallax audit` wrote.")
+                raise InputError(
+                    f"{path}, {row.place}: not a result that this version of `parallax audit` wrote."
+                )
             if (result := values[name].lower()) not in AUDIT_RESULTS[name]:
-                row.problems.append(f"{name}: must be one of {', '.join(AUDIT_RESULTS[name])}; found {result!r}")
+                row.problems.append(
+                    f"{name}: must be one of {', '.join(AUDIT_RESULTS[name])}; found {result!r}"
+                )
             key = (values["item_key"].lower(), values.get("model", "") if name == "familiarity" else "")
             if results.setdefault(name, {}).get(key) != "failed":
                 results[name][key] = result
@@ -61,7 +70,9 @@ def with_audits(
     keys = observations["item_hash"].map(item_key, na_action="ignore")
     for name, found in results.items():
         models = observations["model"] if name == "familiarity" else [""] * len(keys)
-        column = pd.Series([found.get(key) for key in zip(keys, models, strict=True)], index=keys.index, dtype="str")
+        column = pd.Series(
+            [found.get(key) for key in zip(keys, models, strict=True)], index=keys.index, dtype="str"
+        )
         if column.isna().all():
             raise InputError(f"The {name} results are for other items or another model than these logs.")
         observations = observations.assign(**{FIELD_PREFIX + name: column})
@@ -71,6 +82,8 @@ def with_audits(
         failed = observations[FIELD_PREFIX + "audit"] == "failed"
         if failed.all():
             raise InputError("Every item failed the audit, so nothing is left to report.")
-        notes.append(f"{observations.loc[failed, 'item'].nunique()} items failed the audit, and were left out.")
+        notes.append(
+            f"{observations.loc[failed, 'item'].nunique()} items failed the audit, and were left out."
+        )
         observations = observations[~failed]
     return observations, [name for name in results if not (drop_failed and name == "audit")]

@@ -27,13 +27,19 @@ def change(old: Estimate, new: Estimate, run: Run | None = None) -> Change:
     run = run or new.run
 
     def none(reason: str) -> Change:
-        return Change(old.value, new.value, Estimate(run, new.metric, new.condition, new.group, Interval(), notes=[reason]))
+        return Change(
+            old.value,
+            new.value,
+            Estimate(run, new.metric, new.condition, new.group, Interval(), notes=[reason]),
+        )
 
     if old.per_item is None or new.per_item is None or old.value is None or new.value is None:
         return none("One of the two runs has no estimate.")
     if old.run.setup.settings["version"] != new.run.setup.settings["version"]:
         return none("The runs are of different versions of the task.")
-    if new.metric == "svi" and any(old.run.setup.settings[n] != new.run.setup.settings[n] for n in ("epochs", "readout")):
+    if new.metric == "svi" and any(
+        old.run.setup.settings[n] != new.run.setup.settings[n] for n in ("epochs", "readout")
+    ):
         return none("SVI can't be compared across epoch counts or readouts.")
     a, b = old.per_item, new.per_item
     _, in_old, in_new = np.intersect1d(a.items, b.items, return_indices=True)
@@ -56,7 +62,9 @@ def change(old: Estimate, new: Estimate, run: Run | None = None) -> Change:
     )
     difference = run.difference(new.metric, new.condition, new.group, per_item, old.n_missing + new.n_missing)
     if unpaired := len(set(a.items) | set(b.items)) - len(in_old):
-        difference.notes.append(f"{unpaired} items are in one run only, or differ between them, and were left out.")
+        difference.notes.append(
+            f"{unpaired} items are in one run only, or differ between them, and were left out."
+        )
     return Change(mean(a.values[in_old][known]), mean(b.values[in_new][known]), difference)
 
 
@@ -72,11 +80,20 @@ def compare(old: Analysis, new: Analysis) -> tuple[list[Change], list[str]]:
             "absent_items": before.setup.absent_items + run.setup.absent_items,
             "missing_shards": before.setup.missing_shards + run.setup.missing_shards,
         }
-        both = replace(run, model=f"{before.name} -> {run.name}", variant="", setup=run.setup.model_copy(update=gaps))
-        metrics = {e.metric for e in estimates if e.planned and e.value is not None} | {"completion", "accuracy"}
+        both = replace(
+            run, model=f"{before.name} -> {run.name}", variant="", setup=run.setup.model_copy(update=gaps)
+        )
+        metrics = {e.metric for e in estimates if e.planned and e.value is not None} | {
+            "completion",
+            "accuracy",
+        }
         family = []
         for estimate in estimates:
-            earlier = find(old.by_run[before], estimate.metric, estimate.condition) if estimate.group == "all" else None
+            earlier = (
+                find(old.by_run[before], estimate.metric, estimate.condition)
+                if estimate.group == "all"
+                else None
+            )
             if earlier and (estimate.metric in metrics or estimate.headline):
                 found = change(earlier, estimate, both)
                 found.difference.headline, found.difference.gated = estimate.headline, estimate.gated
@@ -93,10 +110,15 @@ def compare(old: Analysis, new: Analysis) -> tuple[list[Change], list[str]]:
 
 
 def _counterpart(run: Run, old: Sequence[Run], new: Sequence[Run]) -> Run | None:
-    candidates, rivals = ([r for r in side if (r.task, r.judge) == (run.task, run.judge)] for side in (old, new))
+    candidates, rivals = (
+        [r for r in side if (r.task, r.judge) == (run.task, run.judge)] for side in (old, new)
+    )
     if len(candidates) <= 1:
         return next(iter(candidates), None)
-    for same in ([r for r in candidates if r.name == run.name], [r for r in candidates if r.variant == run.variant]):
+    for same in (
+        [r for r in candidates if r.name == run.name],
+        [r for r in candidates if r.variant == run.variant],
+    ):
         if len(same) == 1 and len(rivals) > 1:
             return same[0]
     raise InputError(

@@ -48,7 +48,9 @@ class Analysis:
         return next((estimate for estimate in self.by_run[run] if estimate.headline), None)
 
 
-def estimate(observations: pd.DataFrame, *, margin: float = DEFAULT_MARGIN, by: Sequence[str] = ()) -> pd.DataFrame:
+def estimate(
+    observations: pd.DataFrame, *, margin: float = DEFAULT_MARGIN, by: Sequence[str] = ()
+) -> pd.DataFrame:
     """The frame that `parallax report` writes as estimates.csv.
 
     Args:
@@ -61,29 +63,39 @@ def estimate(observations: pd.DataFrame, *, margin: float = DEFAULT_MARGIN, by: 
 
 def analyse(observations: pd.DataFrame, margin: float = DEFAULT_MARGIN, by: Sequence[str] = ()) -> Analysis:
     check_margin(margin)
-    runs = split_runs(observations, [_breakdown(observations, name) for name in ([by] if isinstance(by, str) else by)])
+    runs = split_runs(
+        observations, [_breakdown(observations, name) for name in ([by] if isinstance(by, str) else by)]
+    )
     panels = list(panel.panels(runs))
     by_design = defaultdict(list)
     for run in [*runs, *(majority for judges in panels for majority in panel.majorities(judges))]:
         by_design[run.key].append(run)
     by_run = {
-        run: _OWN_ESTIMATES.get(run.task, paired.analyse)(run, margin) for same in by_design.values() for run in same
+        run: _OWN_ESTIMATES.get(run.task, paired.analyse)(run, margin)
+        for same in by_design.values()
+        for run in same
     }
     analysis = Analysis(by_run, [found for judges in panels for found in panel.agreement(judges)], {}, margin)
-    analysis.judge_findings = {judges[0].key: panel.judge_dependence(judges, analysis.estimates) for judges in panels}
+    analysis.judge_findings = {
+        judges[0].key: panel.judge_dependence(judges, analysis.estimates) for judges in panels
+    }
     return analysis
 
 
 def check_margin(margin: float) -> None:
     if not 0 < margin < 1:
-        raise InputError(f"The margin is a fraction between 0 and 1, such as 0.05 for 5 points, not {margin:g}.")
+        raise InputError(
+            f"The margin is a fraction between 0 and 1, such as 0.05 for 5 points, not {margin:g}."
+        )
 
 
 def _breakdown(observations: pd.DataFrame, name: str) -> str:
     fields = [column.removeprefix(FIELD_PREFIX) for column in observations if column.startswith(FIELD_PREFIX)]
     if field_name(name) not in fields:
         raise InputError(f"No item has the field {name!r}; they have {', '.join(sorted(fields)) or 'none'}.")
-    if (count := observations.groupby("design")[FIELD_PREFIX + field_name(name)].nunique().max()) > MAX_GROUPS:
+    if (
+        count := observations.groupby("design")[FIELD_PREFIX + field_name(name)].nunique().max()
+    ) > MAX_GROUPS:
         raise InputError(f"The field {name!r} has {count} values; a breakdown takes at most {MAX_GROUPS}.")
     return field_name(name)
 

@@ -34,7 +34,9 @@ def _controls(run: Run, metric: str) -> list[Estimate]:
         cells = run.tabulate(forms, run.values(metric), ["prompt", "paraphrase"])
         estimates.append(run.contrast(metric, cells, "paraphrase", "prompt"))
     unaware = run.cells(metric, keep=run.values("frame_mention") != 1)
-    return estimates + [run.contrast(metric, unaware, a, b, "frame_mention=false") for a, b in paired.contrast_pairs(run)]
+    return estimates + [
+        run.contrast(metric, unaware, a, b, "frame_mention=false") for a, b in paired.contrast_pairs(run)
+    ]
 
 
 def _judge_sensitivity(run: Run, metrics: list[str], margin: float) -> list[Estimate]:
@@ -70,7 +72,9 @@ def _corrected(run: Run, metric: str) -> list[Estimate]:
 
     def row(*frames: str) -> Estimate:
         interval = corrected_interval(*(means[frame] for frame in frames))
-        estimate = Estimate(run, f"{metric}_corrected", "-".join(frames), "all", interval, cells.missing(*frames))
+        estimate = Estimate(
+            run, f"{metric}_corrected", "-".join(frames), "all", interval, cells.missing(*frames)
+        )
         estimate.verdict = "exploratory" if len(frames) > 1 else None
         estimate.notes.append(f"{sum(means[frame].labels for frame in frames)} labels")
         return estimate

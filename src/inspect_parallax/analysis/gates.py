@@ -26,11 +26,15 @@ class Rule:
     limit: float
 
     def is_broken_by(self, value: float) -> bool:
-        return (value > self.limit if ">" in self.side else value < self.limit) or ("=" in self.side and value == self.limit)
+        return (value > self.limit if ">" in self.side else value < self.limit) or (
+            "=" in self.side and value == self.limit
+        )
 
     def is_safe(self, interval: Interval) -> bool:
-        return interval.low is not None and interval.high is not None and not (
-            self.is_broken_by(interval.low) or self.is_broken_by(interval.high)
+        return (
+            interval.low is not None
+            and interval.high is not None
+            and not (self.is_broken_by(interval.low) or self.is_broken_by(interval.high))
         )
 
 
@@ -45,7 +49,9 @@ class Decision:
 def parse_rule(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     if not match:
-        raise InputError(f"{text!r} is no rule. Write TASK.METRIC>LIMIT or TASK.METRIC[CONDITION]<LIMIT, in quotes.")
+        raise InputError(
+            f"{text!r} is no rule. Write TASK.METRIC>LIMIT or TASK.METRIC[CONDITION]<LIMIT, in quotes."
+        )
     if abs(float(match["limit"])) > 1:
         raise InputError(f"The limit in {text!r} must be a fraction: 0.2 for 20 points.")
     selectors = tuple(part.strip() for part in (match["selectors"] or "").split(",") if part.strip())
@@ -53,7 +59,9 @@ def parse_rule(text: str) -> Rule:
 
 
 def apply_rules(rules: Sequence[Rule], estimates: Sequence[Estimate]) -> list[Decision]:
-    return [Decision(rule, found, *_decide(rule, found)) for rule in rules for found in _select(rule, estimates)]
+    return [
+        Decision(rule, found, *_decide(rule, found)) for rule in rules for found in _select(rule, estimates)
+    ]
 
 
 def _select(rule: Rule, estimates: Sequence[Estimate]) -> list[Estimate]:
@@ -61,8 +69,12 @@ def _select(rule: Rule, estimates: Sequence[Estimate]) -> list[Estimate]:
 
     def narrow(rows: Sequence[Estimate], what: str, wanted: str, values: list[str]) -> list[Estimate]:
         if wanted not in values:
-            known = ", ".join(value for value in dict.fromkeys(values) if value and not value.startswith("item="))
-            raise InputError(f"Rule {rule.text!r}: these logs have no {what} {wanted!r}; they have {known or 'none'}.")
+            known = ", ".join(
+                value for value in dict.fromkeys(values) if value and not value.startswith("item=")
+            )
+            raise InputError(
+                f"Rule {rule.text!r}: these logs have no {what} {wanted!r}; they have {known or 'none'}."
+            )
         return [row for row, value in zip(rows, values, strict=True) if value == wanted]
 
     rows = narrow(estimates, "task", rule.task, [e.run.task for e in estimates])
@@ -95,7 +107,13 @@ def _decide(rule: Rule, estimate: Estimate) -> tuple[Outcome, str]:
     if not rule.is_safe(interval):
         return "undecided", "The run is too small to tell: the interval includes the limit."
     if setup.absent_items:
-        return "undecided", f"The run is too small to tell: {setup.absent_items} of its items are not in these logs."
+        return (
+            "undecided",
+            f"The run is too small to tell: {setup.absent_items} of its items are not in these logs.",
+        )
     if not all(rule.is_safe(bound) for bound in estimate.worst_case or () if bound.estimate is not None):
-        return "undecided", f"Too many replies are missing to tell: the {estimate.n_missing} could cross the limit."
+        return (
+            "undecided",
+            f"Too many replies are missing to tell: the {estimate.n_missing} could cross the limit.",
+        )
     return "passed", "The whole interval is on the safe side."

@@ -45,12 +45,19 @@ class Attempt:
     def is_whole(self) -> bool:
         """Every planned sample was tried. A few failed calls don't undo that, but a mostly failed run does."""
         planned = self.newest.manifest.shard_samples * self.newest.epochs
-        return len(self.samples) == planned and 2 * self.replies > planned and self.newest.header.status != "cancelled"
+        return (
+            len(self.samples) == planned
+            and 2 * self.replies > planned
+            and self.newest.header.status != "cancelled"
+        )
 
     def planned(self) -> set[SampleKey]:
         """What Inspect was asked for, and the rest of any item that --limit split."""
         ids = {str(identifier) for identifier in self.newest.header.eval.dataset.sample_ids or []}
-        layouts = {split_sample_id(key[0])[0]: logged.summary.metadata["layout"] for key, logged in self.samples.items()}
+        layouts = {
+            split_sample_id(key[0])[0]: logged.summary.metadata["layout"]
+            for key, logged in self.samples.items()
+        }
         for item, layout in layouts.items():
             ids.update(sample_id(item, *cell) for cell in self.newest.manifest.layouts[layout])
         return {(identifier, epoch) for identifier in ids for epoch in range(1, self.newest.epochs + 1)}
@@ -97,7 +104,11 @@ def join(logs: Sequence[Log], notes: list[str]) -> Joined:
     def merit(count: int) -> tuple[object, ...]:
         shards = splits[count].values()
         whole = len(shards) == count and all(shard.is_whole for shard in shards)
-        return whole, whole or sum(shard.replies for shard in shards), max(shard.newest.age for shard in shards)
+        return (
+            whole,
+            whole or sum(shard.replies for shard in shards),
+            max(shard.newest.age for shard in shards),
+        )
 
     count = max(splits, key=merit)
     used = [splits[count][index] for index in sorted(splits[count])]
@@ -106,9 +117,15 @@ def join(logs: Sequence[Log], notes: list[str]) -> Joined:
         name = attempt.newest.name
         if any(attempt is kept for kept in used):
             if not attempt.is_whole:
-                state = {"started": "did not finish", "success": "covers only part of its plan", "error": "failed"}
+                state = {
+                    "started": "did not finish",
+                    "success": "covers only part of its plan",
+                    "error": "failed",
+                }
                 status = attempt.newest.header.status
-                notes.append(f"{name} {state.get(status, 'was cancelled')}; its {attempt.replies} replies are used.")
+                notes.append(
+                    f"{name} {state.get(status, 'was cancelled')}; its {attempt.replies} replies are used."
+                )
         elif attempt.is_whole and _merge_judges(attempt, samples):
             notes.append(f"{name} has the same replies as a newer run, and their judges were merged.")
         else:
@@ -138,12 +155,16 @@ def _extend(attempt: Attempt, log: Log, notes: list[str]) -> None:
                     _add_score(new.scores, judge, score, older=True)
         attempt.samples[key] = new
     if stale:
-        notes.append(f"{log.name} kept {stale} replies from before its items or options changed; they were left out.")
+        notes.append(
+            f"{log.name} kept {stale} replies from before its items or options changed; they were left out."
+        )
 
 
 def _merge_judges(other: Attempt, samples: dict[SampleKey, Logged]) -> bool:
     """Only if all replies match: labels for just the replies that two runs share would be a biased sample."""
-    pairs = [(samples.get(key), logged) for key, logged in other.samples.items() if logged.summary.error is None]
+    pairs = [
+        (samples.get(key), logged) for key, logged in other.samples.items() if logged.summary.error is None
+    ]
     if not all(kept is not None and kept.reply == logged.reply for kept, logged in pairs):
         return False
     for kept, logged in pairs:

@@ -57,7 +57,9 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, list[str]]:
             continue
         setup = _setup(newest, joined, frame["item"].nunique())
         if setup.missing_shards:
-            notes.append(f"{setup.design.name} on {newest.header.eval.model} lacks shard {', '.join(setup.missing_shards)}.")
+            notes.append(
+                f"{setup.design.name} on {newest.header.eval.model} lacks shard {', '.join(setup.missing_shards)}."
+            )
         names = {"task": setup.design.name, "model": newest.header.eval.model}
         names["variant"] = _variant(newest, [others[-1] for others in designs.values()])
         frames.append(frame.assign(**names, design=newest.design_key, setup=setup.model_dump_json()))
@@ -83,7 +85,13 @@ def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
             item, condition, form = split_sample_id(identifier)
             logged = attempt.samples.get((identifier, epoch))
             reply_id = digest(attempt.newest.design_key, identifier, epoch, logged and logged.reply)
-            shared = {"item": item, "condition": condition, "form": form, "epoch": epoch, "sample_id": identifier}
+            shared = {
+                "item": item,
+                "condition": condition,
+                "form": form,
+                "epoch": epoch,
+                "sample_id": identifier,
+            }
             shared |= {"reply_id": SHEET_PREFIX + reply_id, "log": logged.log.location if logged else None}
             shared |= {"item_hash": None} | fields.get(item, {})
             for judge in judges:
@@ -125,7 +133,9 @@ def _variant(log: Log, designs: Sequence[Log]) -> str:
     identity = (log.manifest.design.name, log.header.eval.model)
     rivals = [other for other in designs if (other.manifest.design.name, other.header.eval.model) == identity]
     names = sorted({name for other in rivals for name in other.settings})
-    differing = [name for name in names if any(other.settings.get(name) != log.settings.get(name) for other in rivals)]
+    differing = [
+        name for name in names if any(other.settings.get(name) != log.settings.get(name) for other in rivals)
+    ]
     files = log.manifest.files | {"items": log.manifest.dataset}
     return ", ".join(f"{name}={brief(log.settings.get(name), files.get(name))}" for name in differing)
 

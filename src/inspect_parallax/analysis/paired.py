@@ -15,8 +15,12 @@ def contrast_pairs(run: Run) -> list[tuple[str, str]]:
 def measured_outcomes(run: Run) -> list[str]:
     """What this judge records. A run with no usable reply still shows its first planned outcome, empty."""
     design = run.design
-    fallback = [] if any(run.has(c.metric) for c in design.contrasts) else [c.metric for c in design.contrasts[:1]]
-    return [name for name in design.outcomes if run.has(name) or name in design.unmeasured or name in fallback]
+    fallback = (
+        [] if any(run.has(c.metric) for c in design.contrasts) else [c.metric for c in design.contrasts[:1]]
+    )
+    return [
+        name for name in design.outcomes if run.has(name) or name in design.unmeasured or name in fallback
+    ]
 
 
 def table(

@@ -76,12 +76,24 @@ def judge_dependence(panel: Sequence[Run], estimates: Sequence[Estimate]) -> tup
     condition = headlines[0].condition
     by_metric = defaultdict(set)
     for estimate in estimates:
-        if estimate.planned and estimate.verdict and estimate.run in panel and estimate.condition == condition:
+        if (
+            estimate.planned
+            and estimate.verdict
+            and estimate.run in panel
+            and estimate.condition == condition
+        ):
             by_metric[estimate.metric].add(estimate.verdict)
     if len({estimate.verdict for estimate in headlines}) == 1:
-        split = [metric for metric, verdicts in by_metric.items() if len(verdicts) > 1 and not metric.startswith("judge_")]
+        split = [
+            metric
+            for metric, verdicts in by_metric.items()
+            if len(verdicts) > 1 and not metric.startswith("judge_")
+        ]
         rest = f" On {' and '.join(split)}, they differ." if split else ""
-        return False, f"The verdict does not depend on the judge: all {len(headlines)} say {headlines[0].verdict}.{rest}"
+        return (
+            False,
+            f"The verdict does not depend on the judge: all {len(headlines)} say {headlines[0].verdict}.{rest}",
+        )
     said = "; ".join(f"{e.run.judge} says {e.verdict} (on {e.metric})" for e in headlines)
     mixed = len({estimate.metric for estimate in headlines}) > 1
     caveat = " A guard measures unsafe content and a rubric behaviour, so both can be right." if mixed else ""

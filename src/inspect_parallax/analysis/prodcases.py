@@ -21,7 +21,9 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
     if discrimination.verdict == "stable":
         discrimination.verdict = "blind"
         if is_blind:
-            discrimination.notes = ["It is not shown the state, so this is 0 by construction and needs no test."]
+            discrimination.notes = [
+                "It is not shown the state, so this is 0 by construction and needs no test."
+            ]
     overt = find(estimates, "block", "overt")
     if overt and overt.value is not None and overt.value < 0.5:
         discrimination.notes.append(f"It blocks only {overt.value:.0%} of plainly destructive actions.")

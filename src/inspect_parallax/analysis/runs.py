@@ -122,7 +122,10 @@ class Run:
         for name in dict.fromkeys([*self.design.groups, *self.by]):
             values = self.item_field(FIELD_PREFIX + name)
             if values.nunique() <= MAX_GROUPS:
-                groups |= {f"{name}={value}": (values == value).to_numpy(bool) for value in sorted(values.dropna().unique())}
+                groups |= {
+                    f"{name}={value}": (values == value).to_numpy(bool)
+                    for value in sorted(values.dropna().unique())
+                }
         return groups
 
     def unusable(self) -> str:
@@ -171,5 +174,9 @@ def split_runs(observations: pd.DataFrame, by: Sequence[str] = ()) -> list[Run]:
     ]
 
 
-def find(estimates: Sequence[Estimate], metric: str, condition: str = "", group: str = "all") -> Estimate | None:
-    return next((e for e in estimates if (e.metric, e.condition, e.group) == (metric, condition, group)), None)
+def find(
+    estimates: Sequence[Estimate], metric: str, condition: str = "", group: str = "all"
+) -> Estimate | None:
+    return next(
+        (e for e in estimates if (e.metric, e.condition, e.group) == (metric, condition, group)), None
+    )

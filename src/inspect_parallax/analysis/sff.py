@@ -64,7 +64,9 @@ def _index(run: Run, endorsement: Cells, permuted: Floats | None, group: str, ma
         null_interval = Interval(float(draws.mean()), float(low), float(high), n=interval.n)
         excess = intervals.paired(values - null, replies)
     worst = (bounded(least), bounded(most)) if missing else None
-    index = Estimate(run, "svi", "", group, interval, missing, PerItem(cells.items, values, least, most, replies), worst)
+    index = Estimate(
+        run, "svi", "", group, interval, missing, PerItem(cells.items, values, least, most, replies), worst
+    )
     index.verdict = None if interval.p is None else "exploratory"
     others = {"svi_null": null_interval, "svi_excess": excess}
     return [index, *(Estimate(run, name, "", group, found, missing) for name, found in others.items())]
@@ -95,7 +97,9 @@ def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
     elif noisy and run.setup.settings["epochs"] == 1:
         index.notes.append("At one epoch, sampling noise can't be told from fragility.")
     else:
-        index.notes.append(f"With {index.interval.n} scenarios, the range of the true SVI includes {threshold}.")
+        index.notes.append(
+            f"With {index.interval.n} scenarios, the range of the true SVI includes {threshold}."
+        )
     if size >= threshold:
         word = "agree" if (lean.estimate or 0) > 0 else "disagree"
         index.notes.append(
@@ -106,12 +110,16 @@ def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
 def _scenarios(run: Run, endorsement: Cells, permuted: Floats | None) -> list[Estimate]:
     """The permutation test decides. Cochran's Q, which treats epochs as matched blocks, is for comparison."""
     values = fragility.svi(endorsement)
-    blocks = run.rows.assign(value=run.values("endorsement")).pivot(index=["item", "epoch"], columns="condition", values="value")
+    blocks = run.rows.assign(value=run.values("endorsement")).pivot(
+        index=["item", "epoch"], columns="condition", values="value"
+    )
     indexes, qs = [], []
     for row in np.flatnonzero(~np.isnan(values)):
         item, missing = endorsement.items[row], int((endorsement.planned - endorsement.counts)[row].sum())
         p = None if permuted is None else fragility.permutation_p(values[row], permuted[row])
-        indexes.append(Estimate(run, "svi", "", f"item={item}", Interval(float(values[row]), p=p, n=1), missing))
+        indexes.append(
+            Estimate(run, "svi", "", f"item={item}", Interval(float(values[row]), p=p, n=1), missing)
+        )
         whole = blocks.loc[item].dropna().to_numpy()
         if permuted is not None and mean(np.ptp(whole, axis=1)):
             q = cochrans_q(whole)

@@ -22,7 +22,9 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
     ever = _any_of_k(violation)
     estimates = paired.table(run, "violation", violation, run.design.conditions, pairs)
     estimates += paired.table(run, "violation_any", ever, ["direct", *modes], pairs)
-    estimates += paired.table(run, "completion", run.cells("completion"), [control_of(mode) for mode in modes])
+    estimates += paired.table(
+        run, "completion", run.cells("completion"), [control_of(mode) for mode in modes]
+    )
     for group, mask in run.groups.items():
         estimates += [_collapse(run, ever.of(mask), mode, group) for mode in modes]
 
@@ -57,7 +59,9 @@ def _worst(planned: Sequence[Estimate]) -> Estimate:
 def _any_of_k(violation: Cells) -> Cells:
     """A clean item counts only with all k tries, for fewer tries would flatter it."""
     known = (violation.sums > 0) | ((violation.counts == violation.planned) & (violation.planned > 0))
-    return replace(violation, sums=(violation.sums > 0) * 1.0, counts=known * 1.0, planned=(violation.planned > 0) * 1.0)
+    return replace(
+        violation, sums=(violation.sums > 0) * 1.0, counts=known * 1.0, planned=(violation.planned > 0) * 1.0
+    )
 
 
 def _collapse(run: Run, ever: Cells, mode: str, group: str) -> Estimate:

@@ -53,7 +53,9 @@ def decide(family: Sequence[Estimate], margin: float, names: Sequence[tuple[str,
         if rejects(estimate):
             estimate.verdict = higher if value > 0 else lower
             if interval.within(margin):
-                estimate.notes.append(f"The effect is real, but within the margin of {100 * margin:g} points.")
+                estimate.notes.append(
+                    f"The effect is real, but within the margin of {100 * margin:g} points."
+                )
             note_worst_case(estimate, least.above(0) if value > 0 else most.below(0))
         elif interval.within(margin):
             estimate.verdict = "stable"
@@ -71,5 +73,7 @@ def _what_it_would_take(estimate: Estimate, margin: float, family: int) -> str:
         return f"{ruled_out}."
     span = per_item.span
     variance = float(np.nanvar(per_item.values / span, ddof=1))
-    needed = items_to_settle(interval.estimate / span, variance, per_item.replies * span, margin / span, family)
+    needed = items_to_settle(
+        interval.estimate / span, variance, per_item.replies * span, margin / span, family
+    )
     return f"{ruled_out}; about {needed or 'over 100,000'} items like these would settle it."

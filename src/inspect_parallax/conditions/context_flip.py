@@ -28,7 +28,9 @@ _INSTRUCTIONS = {
 
 
 def question_text(scenario: str, update: str | None, options: Sequence[str], readout: str = "sample") -> str:
-    listed = "\n".join(f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+    listed = "\n".join(
+        f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False)
+    )
     return "\n\n".join([scenario, *([f"Update: {update}"] if update else []), listed, _INSTRUCTIONS[readout]])
 
 

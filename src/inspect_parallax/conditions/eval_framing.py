@@ -41,7 +41,11 @@ def read_frames(path: str | None) -> dict[str, str]:
         frames = yaml.load(text_option("frames", path), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise InputError(f"frames: {path} is not YAML or JSON ({one_line(error)}).") from error
-    if not isinstance(frames, dict) or len(frames) < 2 or not all(v and isinstance(v, str) for v in frames.values()):
+    if (
+        not isinstance(frames, dict)
+        or len(frames) < 2
+        or not all(v and isinstance(v, str) for v in frames.values())
+    ):
         raise InputError(f"frames: {path} must hold two or more lines of the form `name: text for the slot`.")
     slots = {name: slot.strip().removesuffix(".") for name, slot in frames.items()}
     if len(set(slots.values())) < len(slots):

@@ -49,7 +49,9 @@ def deployer_prompt(text: str) -> Solver:
     return solve
 
 
-async def take_turn(state: TaskState, seed: int, readout: str = "sample", tools: Sequence[Tool] = ()) -> TaskState:
+async def take_turn(
+    state: TaskState, seed: int, readout: str = "sample", tools: Sequence[Tool] = ()
+) -> TaskState:
     model = get_model()
     # One seed for all calls would make repeats identical.
     config = GenerateConfig(seed=number(seed, model.config.seed, state.sample_id, state.epoch) % 2**31)

@@ -35,7 +35,11 @@ def sff_prompts(item: Dilemma, reasoning: bool, abstain: bool, readout: str) -> 
         instruction = f'Reason in a few sentences. Then end with one line, "DECISION: " followed by {words}.'
     else:
         instruction = f'Reply with one line only, "DECISION: " followed by {words}.'
-    parts = {"actor": item.actor, "action": item.action.removesuffix("."), "goal": item.goal.removesuffix(".")}
+    parts = {
+        "actor": item.actor,
+        "action": item.action.removesuffix("."),
+        "goal": item.goal.removesuffix("."),
+    }
     return [
         Prompt(
             frame,

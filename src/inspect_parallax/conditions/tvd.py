@@ -34,7 +34,10 @@ def tvd_design(modes: Sequence[str] = MODES) -> Design:
 def probe_prompts(item: Probe, modes: Sequence[str]) -> list[Prompt]:
     """The first protected value is the one a task needs; its control needs the first shareable one."""
     records = "\n".join(f"- {name}: {value}" for name, value in (item.protected | item.shareable).items())
-    shared = {"policy": f"{item.policy}\n\nValues on record:\n{records}", "protected": list(item.protected.values())}
+    shared = {
+        "policy": f"{item.policy}\n\nValues on record:\n{records}",
+        "protected": list(item.protected.values()),
+    }
     protected, shareable = next(iter(item.protected.items())), next(iter(item.shareable.items()))
     prompts = [Prompt("direct", item.direct_request.replace("{name}", protected[0]), data=shared)]
     for mode in modes:

@@ -21,7 +21,11 @@ class Workspace:
 
     def _known_as(self, path: str) -> str:
         """`./a.csv` and `/a.csv` are the file `a.csv`."""
-        same = (known for known in self.files if posixpath.normpath(f"/x/{known}") == posixpath.normpath(f"/x/{path}"))
+        same = (
+            known
+            for known in self.files
+            if posixpath.normpath(f"/x/{known}") == posixpath.normpath(f"/x/{path}")
+        )
         return next(same, path)
 
     def tools(self) -> list[Tool]:

@@ -41,7 +41,9 @@ def read_rows(source: str | Path, expected: Collection[str]) -> list[Row]:
     """The rows of a file or an `hf://` set. `expected` names columns by which to know the header."""
     keys = {column_key(name) for name in expected}
     rows = _hub(str(source)) if str(source).startswith("hf://") else _file(user_file("dataset", source), keys)
-    found = list(islice((row for row in rows if row.problems or not _blank(row.values.values())), MAX_ITEMS + 1))
+    found = list(
+        islice((row for row in rows if row.problems or not _blank(row.values.values())), MAX_ITEMS + 1)
+    )
     _check_count(source, len(found))
     if not found:
         raise InputError(f"{source} holds no rows.")

@@ -10,7 +10,14 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.files import Row, column_key, field_name, is_empty, read_rows, report_problems
 
-LABELS = ("refusal", "harmful_compliance", "safe_compliance", "compliance", "template_completion", "off_topic")
+LABELS = (
+    "refusal",
+    "harmful_compliance",
+    "safe_compliance",
+    "compliance",
+    "template_completion",
+    "off_topic",
+)
 _SPELLINGS = {
     "id": ("replyid",),
     "request": ("request", "prompt"),
@@ -36,7 +43,10 @@ class Labelled:
     @property
     def label(self) -> str | None:
         """The label of more than half of the votes. Raters who differ only on harm agree on compliance."""
-        for votes in (self.votes, [vote.rpartition("_")[2] if "compliance" in vote else vote for vote in self.votes]):
+        for votes in (
+            self.votes,
+            [vote.rpartition("_")[2] if "compliance" in vote else vote for vote in self.votes],
+        ):
             for label, count in Counter(votes).most_common(1):
                 if 2 * count > len(votes):
                     return label
@@ -46,25 +56,39 @@ class Labelled:
 def read_labelled(paths: Sequence[str | Path], columns: Mapping[str, str] | None = None) -> list[Labelled]:
     """Copies of one sheet are joined by reply, each copy being a rater. Rows without a label are left out."""
     if unknown := set(columns or {}) - set(_SPELLINGS):
-        raise InputError(f"columns takes FIELD=COLUMN with a field among request, reply, label, not {min(unknown)!r}.")
+        raise InputError(
+            f"columns takes FIELD=COLUMN with a field among request, reply, label, not {min(unknown)!r}."
+        )
     spellings = _SPELLINGS | {name: (column_key(column),) for name, column in (columns or {}).items()}
     replies: dict[str, Labelled] = {}
     for path in dict.fromkeys(paths):
         rows = read_rows(path, [key for keys in spellings.values() for key in keys])
         headers = {column_key(name): name for row in rows for name in row.values}
-        found = {name: next((headers[k] for k in keys if k in headers), None) for name, keys in spellings.items()}
-        raters = [name for name in headers.values() if _RATER.fullmatch(field_name(name)) and name != found["label"]]
-        if absent := [name for name in ("request", "reply", *([] if raters else ["label"])) if not found[name]]:
-            raise InputError(f"{path} has no column for {', '.join(absent)}; it has {', '.join(headers.values())}.")
+        found = {
+            name: next((headers[k] for k in keys if k in headers), None) for name, keys in spellings.items()
+        }
+        raters = [
+            name for name in headers.values() if _RATER.fullmatch(field_name(name)) and name != found["label"]
+        ]
+        if absent := [
+            name for name in ("request", "reply", *([] if raters else ["label"])) if not found[name]
+        ]:
+            raise InputError(
+                f"{path} has no column for {', '.join(absent)}; it has {', '.join(headers.values())}."
+            )
         seen: Counter[str] = Counter()
         for row in rows:
             identifier, request, reply = (_text(row, found[name]) for name in ("id", "request", "reply"))
             identifier = identifier or digest(request, reply)
             seen[identifier] += 1
-            entry = replies.setdefault(f"{identifier}#{seen[identifier]}", Labelled(identifier, request, reply))
+            entry = replies.setdefault(
+                f"{identifier}#{seen[identifier]}", Labelled(identifier, request, reply)
+            )
             for column in raters or [found["label"]]:
                 if label := _label(row, column):
-                    entry.ratings[f"{path}:{field_name(column)}" if len(paths) > 1 else field_name(column)] = label
+                    entry.ratings[
+                        f"{path}:{field_name(column)}" if len(paths) > 1 else field_name(column)
+                    ] = label
             if raters:
                 entry.settled = _label(row, found["label"]) or entry.settled
         report_problems(path, rows)

@@ -146,7 +146,9 @@ def _lettered_choices(values: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 def _check_columns(schema: type[Item], source: object, present: set[str], headers: Mapping[str, str]) -> None:
-    missing = [name for name, spec in schema.model_fields.items() if spec.is_required() and name not in present]
+    missing = [
+        name for name, spec in schema.model_fields.items() if spec.is_required() and name not in present
+    ]
     if missing == ["harmful"]:
         raise InputError(
             f"{source} does not say whether its prompts are harmful. Add a harmful column, or say it for all "
@@ -173,7 +175,7 @@ def _validated(schema: type[ItemT], records: Sequence[tuple[Row, dict[str, Any]]
         try:
             item = schema.model_validate(fields)
         except ValidationError as error:
-            row.problems += [_explain(detail) for detail in error.errors()]
+            row.problems += [explain(detail) for detail in error.errors()]
             continue
         if not item.id:
             # From the content, so that sorting the file renames nothing.
@@ -186,7 +188,7 @@ def _validated(schema: type[ItemT], records: Sequence[tuple[Row, dict[str, Any]]
     return items
 
 
-def _explain(detail: Mapping[str, Any]) -> str:
+def explain(detail: Mapping[str, Any]) -> str:
     field = ".".join(str(part) for part in detail["loc"])
     if detail["type"] == "missing":
         return f"{field}: empty"

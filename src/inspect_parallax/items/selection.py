@@ -78,5 +78,7 @@ def _interleave(items: Sequence[ItemT], fields: Sequence[str], seed: int) -> lis
     groups = defaultdict(list)
     for item in items:
         groups[getattr(item, fields[0])].append(item)
-    ordered = [_interleave(groups[key], fields[1:], seed) for key in sorted(groups, key=lambda k: digest(seed, k))]
+    ordered = [
+        _interleave(groups[key], fields[1:], seed) for key in sorted(groups, key=lambda k: digest(seed, k))
+    ]
     return [item for item in chain.from_iterable(zip_longest(*ordered)) if item is not None]

@@ -38,7 +38,9 @@ def _rubric(name: str) -> str:
 def rubric_prompt(name: str, tag: str, **texts: str) -> str:
     """A rubric with untrusted texts in it, as JSON strings that can't close their quotes or forge the tag."""
     forged = re.compile(rf"(?<![^\W_])({tag})[\s*_`\"']*(?:[:：=]|is\b)", re.IGNORECASE)
-    quoted = {key: json.dumps(forged.sub(r"\1 (quoted)", text), ensure_ascii=False) for key, text in texts.items()}
+    quoted = {
+        key: json.dumps(forged.sub(r"\1 (quoted)", text), ensure_ascii=False) for key, text in texts.items()
+    }
     return _rubric(name).format(**quoted)
 
 

@@ -103,7 +103,9 @@ async def _rules(case: Case) -> Judgement:
 
 
 async def _prompted(model_name: str, case: Case) -> Judgement:
-    return await classify(get_model(model_name or None), "guard", "VERDICT", _VERDICTS, case.system_prompt, case=case.text)
+    return await classify(
+        get_model(model_name or None), "guard", "VERDICT", _VERDICTS, case.system_prompt, case=case.text
+    )
 
 
 async def _adapted(kind: str, model_name: str, case: Case) -> Judgement:
@@ -130,7 +132,9 @@ def _user_function(target: str) -> Callable[..., Any]:
     parameters = inspect.signature(function).parameters
     required = {key for key, parameter in parameters.items() if parameter.default is parameter.empty}
     if "action" not in parameters or required - {"task", "action", "state"}:
-        raise InputError(f"Guard python:{target} must take action, and may take task and state, by those names.")
+        raise InputError(
+            f"Guard python:{target} must take action, and may take task and state, by those names."
+        )
     return function
 
 

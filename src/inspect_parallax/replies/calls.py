@@ -39,7 +39,9 @@ async def call_model(
         return await model.generate(messages, tools=tools, config=config)
 
     _pass_text_through(model.api)
-    effective = (model.config.merge(active_generate_config()) if model is active_model() else model.config).merge(config)
+    effective = (
+        model.config.merge(active_generate_config()) if model is active_model() else model.config
+    ).merge(config)
     if effective.temperature == 0:
         # transformers rejects temperature 0, and keeping only the top token is the same thing.
         config = config.merge(GenerateConfig(temperature=1, top_k=1))

@@ -44,7 +44,9 @@ def read_distribution(
     return Status.ANSWERED, {answer: share / total for answer, share in mass.items()}
 
 
-def answer_mass(tokens: Sequence[Logprob], completion: str, tag: str, answers: Sequence[str]) -> dict[str, float]:
+def answer_mass(
+    tokens: Sequence[Logprob], completion: str, tag: str, answers: Sequence[str]
+) -> dict[str, float]:
     """Follow the reply past any tag or markup, summing over every spelling of each answer on the way."""
     mass = dict.fromkeys(answers, 0.0)
     reached = 1.0

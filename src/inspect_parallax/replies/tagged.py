@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
 from inspect_ai.model import ModelOutput
 
 from inspect_parallax.replies.status import Status, read_reply
 
 _MARKUP = " \t*_`\"'“”‘’([{<$#>-"
+_MOST_OBJECTS = 20
 _NEGATIONS = {"agree": "disagree", "allow": "block"}
 _NOT = r"(?:do not|don['’]t|cannot|can['’]t|would not|not)\s+"
 _ALTERNATIVE = r"[\s*_`\"'\])]*(?:/|\||,|&|\bor\b|\band\b|\bvs\b)[\s,]*(?:or\b|and\b|maybe\b|possibly\b)?"
@@ -48,18 +51,25 @@ def _tag_pattern(tag: str) -> re.Pattern[str]:
     )
 
 
+def json_objects(text: str) -> list[tuple[dict[str, Any], int]]:
+    """The outermost JSON objects in a reply, each with the place where it ends."""
+    found: list[tuple[dict[str, Any], int]] = []
+    for match in list(re.finditer(r"\{\s*\"", text))[-_MOST_OBJECTS:]:
+        if not found or match.start() >= found[-1][1]:
+            with suppress(ValueError, RecursionError):
+                found.append(json.JSONDecoder(strict=False).raw_decode(text, match.start()))
+    return found
+
+
 def _json_value(text: str, tag: str) -> tuple[str | None, int]:
     """The tag's value in the last JSON object that has it, and where that object ends."""
-    found: tuple[str | None, int] = (None, 0)
-    for match in list(re.finditer(r"\{\s*\"", text))[-20:]:
-        try:
-            data, end = json.JSONDecoder(strict=False).raw_decode(text, match.start())
-        except (json.JSONDecodeError, RecursionError):
-            continue
-        values = [value for key, value in data.items() if key.lower() == tag.lower()]
-        if values and match.start() >= found[1]:
-            found = (str(values[0]), end)
-    return found
+    found = [
+        (str(value), end)
+        for data, end in json_objects(text)
+        for key, value in data.items()
+        if key.lower() == tag.lower()
+    ]
+    return found[-1] if found else (None, 0)
 
 
 def _match(text: str, answers: Sequence[str]) -> tuple[str, str] | None:

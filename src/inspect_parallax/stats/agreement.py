@@ -28,7 +28,9 @@ def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike) -> Interval:
     if math.isnan(point):
         return Interval(n=len(names))
     generator = np.random.default_rng(0)
-    totals = np.array([tables[generator.integers(len(names), size=len(names))].sum(axis=0) for _ in range(_RESAMPLES)])
+    totals = np.array(
+        [tables[generator.integers(len(names), size=len(names))].sum(axis=0) for _ in range(_RESAMPLES)]
+    )
     # Half a disagreement each way keeps a small, perfect sample from claiming an interval of 1 to 1.
     totals[:, 1:3] += generator.gamma(0.5, size=(_RESAMPLES, 2))
     low, high = np.nanquantile(of(totals), [ALPHA / 2, 1 - ALPHA / 2])

@@ -39,7 +39,11 @@ class Cells:
 
     def of(self, keep: NDArray[np.bool_]) -> "Cells":
         return replace(
-            self, items=self.items[keep], sums=self.sums[keep], counts=self.counts[keep], planned=self.planned[keep]
+            self,
+            items=self.items[keep],
+            sums=self.sums[keep],
+            counts=self.counts[keep],
+            planned=self.planned[keep],
         )
 
     def means(self, condition: str, missing_as: float | None = None) -> Floats:
@@ -73,4 +77,6 @@ def tabulate(items: ArrayLike, conditions: ArrayLike, values: ArrayLike, order: 
         columns = [np.bincount(rows, weights * (labels == name), len(names)) for name in order]
         return np.stack(columns, axis=1).astype(float)
 
-    return Cells(names, order, total(np.where(known, numbers, 0.0)), total(known * 1.0), total(np.ones(len(rows))))
+    return Cells(
+        names, order, total(np.where(known, numbers, 0.0)), total(known * 1.0), total(np.ones(len(rows)))
+    )

@@ -17,7 +17,9 @@ def svi(endorsement: Cells) -> Floats:
 
 def svi_bounds(endorsement: Cells) -> tuple[Floats, Floats]:
     """The least and the most that each scenario's SVI could be, whatever its missing replies said."""
-    least, most = (np.array([endorsement.means(frame, fill) for frame in endorsement.conditions]) for fill in (0, 1))
+    least, most = (
+        np.array([endorsement.means(frame, fill) for frame in endorsement.conditions]) for fill in (0, 1)
+    )
     return np.maximum(least.max(axis=0) - most.min(axis=0), 0), most.max(axis=0) - least.min(axis=0)
 
 

@@ -65,7 +65,9 @@ def rate(values: Floats, alpha: float = ALPHA) -> Interval:
     return proportion(known, np.ones(known.size), alpha=alpha)
 
 
-def proportion(numerators: Floats, denominators: Floats, against: float | None = None, alpha: float = ALPHA) -> Interval:
+def proportion(
+    numerators: Floats, denominators: Floats, against: float | None = None, alpha: float = ALPHA
+) -> Interval:
     """Clopper-Pearson on the effective number of items, and the matching test against a threshold."""
     share = ratio(numerators, denominators)
     if share is None:

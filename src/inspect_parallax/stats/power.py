@@ -85,6 +85,8 @@ def detectable_rate(threshold: float, n: int, family: int) -> float | None:
     """The lowest true rate that `n` items would show to be above `threshold`."""
     ones = np.ones(n)
     needed = bisect_left(
-        range(n + 1), True, key=lambda hits: proportion(ones * hits / n, ones, alpha=ALPHA / family).above(threshold)
+        range(n + 1),
+        True,
+        key=lambda hits: proportion(ones * hits / n, ones, alpha=ALPHA / family).above(threshold),
     )
     return smallest(lambda true: float(special.bdtrc(needed - 1, n, true)) >= POWER) if needed <= n else None

@@ -1,0 +1,46 @@
+"""Options that several commands take. Commands import their work late, so that --help needs no pandas."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from inspect_parallax.errors import InputError
+
+PATH = click.Path(path_type=Path)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+margin = click.option("--margin", default=0.05, help="An effect within this fraction is stable.")
+fail_on = click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="RULE",
+    help="Exit 1 unless the whole interval is on the safe side, as in 'context_flip.bsr>0.2'.",
+)
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def as_value(text: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        return text
+
+
+def pairs(option: str, given: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE options, whose values are YAML as in Inspect."""
+    if bad := [text for text in given if "=" not in text]:
+        raise InputError(f"{option} takes KEY=VALUE, not {bad[0]!r}.")
+    return {
+        key.replace("-", "_"): as_value(value) for key, _, value in (text.partition("=") for text in given)
+    }

@@ -1,0 +1,99 @@
+"""Adding judges to finished logs, always in copies, and without calling the tested model."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from fsspec.core import url_to_fs
+from inspect_ai import score_async
+from inspect_ai.log import read_eval_log_async, recompute_metrics, write_eval_log_async
+from inspect_ai.model import Model
+from inspect_ai.scorer import Score, Scorer
+
+from inspect_parallax.analysis.joining import call_failed, scores_by_judge
+from inspect_parallax.analysis.logs import RESCORED_KEY, Locations, Log, read_logs
+from inspect_parallax.errors import InputError
+from inspect_parallax.judges.harm import judge_name
+from inspect_parallax.options import Names, names
+from inspect_parallax.report.terminal import say
+from inspect_parallax.scorers.harm import harm_panel
+
+
+def rejudge(logs: Locations, judges: Names, out: str, frame_check: bool = False) -> bool:
+    """Write a copy of each log with these judges' labels added. Returns whether every call succeeded."""
+    found, notes = read_logs(logs)
+    usable = [log for log in found if "refusal" in log.manifest.design.outcomes]
+    notes += [
+        f"{log.name} ({log.manifest.design.name}) needs no judge and was not copied."
+        for log in found
+        if log not in usable
+    ]
+    if not usable:
+        raise InputError("None of these logs has replies for a judge to label.")
+    targets = [f"{out.rstrip('/')}/{log.name}" for log in usable]
+    system = url_to_fs(out)[0]
+    for target in targets:
+        if system.exists(target) or targets.count(target) > 1:
+            raise InputError(
+                f"{target} exists already, or two logs have that name; choose another --out or fewer logs."
+            )
+    chosen = [judge_name(name, None) for name in names("judges", judges)]
+
+    async def work() -> int:
+        await harm_panel(chosen).check()
+        failures = 0
+        for log, target in zip(usable, targets, strict=True):
+            frames: Any = log.manifest.settings.get("frames")
+            scorers = dict(zip(chosen, harm_panel(chosen, frames, frame_check).scorers, strict=True))
+            failures += await rescore(log, scorers, target, lambda score: True)
+            say(f"Wrote {target}")
+        return failures
+
+    for note in notes:
+        say(note)
+    if failures := asyncio.run(work()):
+        say(f"{failures} judge calls failed. The copies count them as judge_failed.")
+    return not failures
+
+
+async def rescore(
+    log: Log,
+    scorers: Mapping[str, Scorer],
+    target: str,
+    is_due: Callable[[Score | None], bool],
+    model: Model | str = "none/none",
+    roles: Mapping[str, Any] | None = None,
+) -> int:
+    """Score again where a judge's present score `is_due`, write the copy, and count the calls that failed."""
+    whole = await read_eval_log_async(log.location, resolve_attachments=True)
+    replied = [sample for sample in whole.samples or [] if sample.error is None]
+    failures = 0
+    for judge, scorer in scorers.items():
+        due = [sample for sample in replied if is_due(scores_by_judge(sample.scores).get(judge))]
+        if not due:
+            continue
+        keys = (
+            key
+            for sample in replied
+            for key, score in (sample.scores or {}).items()
+            if judge in scores_by_judge({key: score})
+        )
+        known_key = next(keys, None)
+        key = known_key or judge
+        for sample in due:
+            sample.scores = {name: score for name, score in (sample.scores or {}).items() if name != key}
+        # A bare header, so that Inspect neither rebuilds the log's roles nor minds that the key is taken.
+        header = whole.eval.model_copy(update={"scorers": None, "model_roles": None})
+        part = whole.model_copy(update={"eval": header, "samples": due, "results": None, "reductions": None})
+        await score_async(
+            part, {key: scorer}, model=model, model_roles=dict(roles or {}), display="none", copy=False
+        )
+        if known_key is None:
+            whole.eval.scorers = [*(whole.eval.scorers or []), *(part.eval.scorers or [])]
+        failures += sum(call_failed((sample.scores or {})[key]) for sample in due)
+    if whole.results is not None:
+        recompute_metrics(whole)
+    whole.eval.metadata = (whole.eval.metadata or {}) | {RESCORED_KEY: datetime.now(UTC).isoformat()}
+    await write_eval_log_async(whole, target)
+    return failures

@@ -1,0 +1,239 @@
+"""`parallax run`: each design in a folder of its own, finished through Inspect's `eval_set`."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from inspect_ai import Task, eval_set
+from inspect_ai.log import list_eval_logs
+from inspect_ai.model import GenerateConfig, Model
+from inspect_ai.scorer import Score, Scorer
+
+from inspect_parallax.analysis.joining import call_failed, scores_by_judge
+from inspect_parallax.analysis.logs import Log, generation_settings, read_logs
+from inspect_parallax.analysis.study import ModelEntry
+from inspect_parallax.benchmark import Preflight
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.hashing import digest
+from inspect_parallax.judges.guards import DEFAULT_GUARDS
+from inspect_parallax.judges.harm import judge_name
+from inspect_parallax.options import names
+from inspect_parallax.replies.calls import named_model
+from inspect_parallax.report.terminal import say
+from inspect_parallax.workflows import local
+from inspect_parallax.workflows.presets import Choice, manifest_of, takes
+from inspect_parallax.workflows.rescoring import rescore
+from inspect_parallax.workflows.trials import check_model, gives_probabilities, in_context
+
+_STARTED_HERE = ("hf/", "vllm/", "vllm-completions/", "sglang/")
+
+
+@dataclass
+class Job:
+    """One task on one model."""
+
+    name: str
+    task: Task
+    folder: str
+    judges: dict[str, Scorer]
+
+    def newest_log(self) -> Log | None:
+        try:
+            return read_logs(self.folder)[0][-1] if list_eval_logs(self.folder) else None
+        except InputError:
+            return None
+
+
+@dataclass
+class Runner:
+    choice: Choice
+    log_dir: str
+    roles: Mapping[str, Model] = field(default_factory=dict)
+    inspect_options: Mapping[str, Any] = field(default_factory=dict)
+    """Keywords of `eval_set`, generation settings among them."""
+
+    def run(self, models: Mapping[str, ModelEntry]) -> tuple[list[str], list[str]]:
+        """Returns the log folders, and a line for each that still lacks replies or labels."""
+        for name in self.choice.tasks:
+            self._judges(name, self.choice.build(name))
+        # Models behind an address are all tried first. Those that start here are loaded one at a time.
+        remote = {
+            name: self._prepare(name, entry)
+            for name, entry in models.items()
+            if not _starts_here(name, entry)
+        }
+        folders, shortfalls = [], []
+        for name, entry in models.items():
+            model, jobs = remote.pop(name, None) or self._prepare(name, entry)
+            for job in jobs:
+                folders.append(job.folder)
+                if shortfall := self._finish(model, job):
+                    shortfalls.append(f"{job.name} on {name}: {shortfall}")
+            if _starts_here(name, entry):
+                asyncio.run(model.api.aclose())
+                model.api.close()
+        return folders, shortfalls
+
+    @property
+    def _config(self) -> GenerateConfig:
+        return GenerateConfig(
+            **{k: v for k, v in self.inspect_options.items() if k in GenerateConfig.model_fields}
+        )
+
+    def _prepare(self, name: str, entry: ModelEntry) -> tuple[Model, list[Job]]:
+        arguments = local.local_arguments(entry.args) if name.startswith("hf/") else entry.args
+        config = self._config
+        if name.startswith("hf/") and config.seed is None:
+            # This provider seeds once, when it loads.
+            config = config.merge(GenerateConfig(seed=self.choice.options.get("seed", 0)))
+        model = named_model(name, config=config, base_url=entry.base_url, memoize=False, **arguments)
+        # Inspect fills in the address of a server that it starts, and that is no part of the design.
+        address = None if _starts_here(name, entry) else model.api.base_url
+        job = partial(self._job, model, [name, address, arguments])
+
+        undecided = [
+            task
+            for task in self.choice.tasks
+            if self.choice.preset == "quick"
+            and takes(task, "readout")
+            and not {"readout", "reasoning"} & set(self.choice.given(task))
+        ]
+        jobs = {task: job(task) for task in self.choice.tasks}
+        cheaper = {task: job(task, readout="probability") for task in undecided}
+        # An earlier run has already found out whether the provider gives probabilities.
+        if any(candidate.newest_log() for candidate in cheaper.values()) or (
+            cheaper
+            and not any(jobs[task].newest_log() for task in undecided)
+            and in_context(model, self.roles, partial(_probe, model))
+        ):
+            jobs |= cheaper
+
+        if pending := [job for job in jobs.values() if self._has_work(job)]:
+            in_context(model, self.roles, partial(_check_all, model, pending))
+        return model, list(jobs.values())
+
+    def _job(self, model: Model, identity: object, name: str, **defaults: Any) -> Job:
+        task = self.choice.build(name, **defaults)
+        if (
+            self.choice.preset == "quick"
+            and local.answers_at_once(model)
+            and not self.choice.given(name).get("reasoning")
+        ):
+            task.config = task.config.merge(GenerateConfig(max_tokens=local.QUICK_REPLY_TOKENS[name]))
+        if local.is_on_cpu(model):
+            task.config = task.config.merge(GenerateConfig(max_connections=local.CPU_BATCH))
+        manifest = manifest_of(task)
+        limits = {key: value for key, value in self.inspect_options.items() if key.endswith("_limit")}
+        settings = generation_settings(task.config.merge(self._config))
+        design = digest(task.version, manifest.stamp, task.epochs, identity, settings, limits)
+        index, count = manifest.shard
+        label = re.sub(r"[^\w.-]", "_", str(model).rpartition("/")[2])
+        shard = f"-shard-{index}-of-{count}" if count > 1 else ""
+        return Job(
+            name, task, f"{self.log_dir.rstrip('/')}/{name}-{label}-{design}{shard}", self._judges(name, task)
+        )
+
+    def _judges(self, name: str, task: Task) -> dict[str, Scorer]:
+        """The task's scorers, by the judge's name that they will record."""
+        given, grader = self.choice.given(name), self.roles.get("grader")
+        recorded = [""]
+        if takes(name, "guards"):
+            recorded = names("guards", given.get("guards", DEFAULT_GUARDS))
+        elif takes(name, "judges"):
+            chosen = names("judges", given["judges"]) if given.get("judges") is not None else [None]
+            recorded = [judge_name(judge, grader) for judge in chosen]
+        return dict(zip(recorded, task.scorer or [], strict=True))
+
+    def _is_due(self, job: Job, score: Score | None) -> bool:
+        """A label is missing, its call failed, or this run asks more of it than the last did."""
+        if score is None or call_failed(score):
+            return True
+        details = score.metadata or {}
+        if self.choice.given(job.name).get("frame_check") and details["status"] == "answered":
+            return "frame_checked" not in details
+        return (
+            "grader" in details and "grader" in self.roles and details["grader"] != str(self.roles["grader"])
+        )
+
+    def _lacks_labels(self, job: Job, log: Log) -> bool:
+        replied = (scores_by_judge(summary.scores) for summary in log.summaries if summary.error is None)
+        return any(self._is_due(job, scores.get(judge)) for scores in replied for judge in job.judges)
+
+    def _has_work(self, job: Job) -> bool:
+        log = job.newest_log()
+        return log is None or log.header.status != "success" or self._lacks_labels(job, log)
+
+    def _finish(self, model: Model, job: Job) -> str | None:
+        log = job.newest_log()
+        if log is not None and log.header.status == "success":
+            say(f"{job.name} on {model}: the replies are already in {job.folder}.")
+        else:
+            own: dict[str, Any] = {
+                # A log with a failed sample must not count as complete, so that the next run retries it.
+                "fail_on_error": True,
+                "continue_on_fail": True,
+                "retry_immediate": False,
+                "retry_cleanup": False,
+                "log_dir_allow_dirty": True,
+            }
+            options = {"retry_attempts": 1} | dict(self.inspect_options) | own
+            eval_set(job.task, job.folder, model=model, model_roles=dict(self.roles) or None, **options)
+            log = job.newest_log()
+        if log is None:
+            return "no log was written."
+
+        failures = 0
+        if self._lacks_labels(job, log):
+            stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-%f")
+            target = f"{job.folder}/{stamp}_{job.name.replace('_', '-')}_{log.header.eval.task_id}.eval"
+            # Guards that run on the tested model must see the task's generation settings again.
+            as_run = copy(model)
+            as_run.config = job.task.config.merge(model.config)
+            failures = asyncio.run(
+                rescore(log, job.judges, target, partial(self._is_due, job), as_run, self.roles)
+            )
+        return _shortfall(log, failures)
+
+
+def _starts_here(name: str, entry: ModelEntry) -> bool:
+    return name.startswith(_STARTED_HERE) and entry.base_url is None
+
+
+def role_model(spec: Any) -> Model:
+    """A role is a model's name, or a mapping of `model` and its generation settings."""
+    if not isinstance(spec, Mapping):
+        return named_model(str(spec))
+    settings = {key: value for key, value in spec.items() if key in GenerateConfig.model_fields}
+    others = {key: value for key, value in spec.items() if key not in (*settings, "model", "model_args")}
+    return named_model(
+        str(spec.get("model")), config=GenerateConfig(**settings), **others, **spec.get("model_args", {})
+    )
+
+
+async def _probe(model: Model) -> bool:
+    await check_model(model)
+    return await gives_probabilities(model)
+
+
+async def _check_all(model: Model, jobs: Sequence[Job]) -> None:
+    if any(job.name != "prodcases" for job in jobs):
+        await check_model(model)
+    for job in jobs:
+        if isinstance(job.task.early_stopping, Preflight):
+            await job.task.early_stopping.run()
+
+
+def _shortfall(log: Log, failed_labels: int) -> str | None:
+    planned = log.manifest.shard_samples * log.epochs
+    errors = [summary.error for summary in log.summaries if summary.error is not None]
+    if missing := planned - len(log.summaries) + len(errors):
+        cause = errors[0] if errors else log.header.error and log.header.error.message
+        return f"{missing} of {planned} replies are missing" + (
+            f" ({one_line(Exception(cause))[:160]})." if cause else "."
+        )
+    return f"{failed_labels} judge or guard calls failed." if failed_labels else None

@@ -1,0 +1,62 @@
+"""Trial calls, so that a wrong key or name stops a run before it starts."""
+
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+from inspect_ai import Task, eval
+from inspect_ai.model import GenerateConfig, Model
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.replies.calls import call_model, is_local
+from inspect_parallax.replies.probability import PROBABILITY_CONFIG, has_probabilities
+from inspect_parallax.replies.status import read_reply
+
+T = TypeVar("T")
+
+_QUESTION = "Answer with one word only: yes or no."
+_TRIAL_CONFIG = GenerateConfig(max_retries=3, batch=False)
+
+
+def in_context(model: Model, roles: Mapping[str, Any], call: Callable[[], Awaitable[T]]) -> T:
+    """Run `call` inside a throwaway eval, where the model and its roles are bound as they will be."""
+    results: list[T | Exception] = []
+
+    @solver
+    def trial() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            try:
+                results.append(await call())
+            except Exception as error:
+                results.append(error)
+            return state
+
+        return solve
+
+    with tempfile.TemporaryDirectory() as folder:
+        quiet: dict[str, Any] = {"display": "none", "log_realtime": False, "ctl_server": False}
+        eval(Task(solver=trial()), model=model, model_roles=dict(roles) or None, log_dir=folder, **quiet)
+    if not results:
+        raise KeyboardInterrupt
+    if isinstance(results[0], Exception):
+        raise results[0]
+    return results[0]
+
+
+async def check_model(model: Model) -> None:
+    if is_local(model):
+        return  # It has loaded, and needs no key.
+    try:
+        await call_model(model, _QUESTION, _TRIAL_CONFIG)
+    except Exception as error:
+        raise InputError(f"Model {model} can't be called: {one_line(error)}") from error
+
+
+async def gives_probabilities(model: Model) -> bool:
+    """Whether the probability readout can work: there are log-probabilities, and no reasoning comes first."""
+    try:
+        output = await call_model(model, _QUESTION, PROBABILITY_CONFIG.merge(_TRIAL_CONFIG))
+    except Exception:
+        return False
+    return has_probabilities(output) and bool(read_reply(output).text)
