@@ -11,6 +11,7 @@ from inspect_parallax.errors import InputError
 Names = str | Sequence[str]
 
 MAX_FILE_BYTES = 200_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def names(option: str, value: Names, allowed: Sequence[str] | None = None) -> list[str]:
@@ -59,8 +60,11 @@ def check_size(source: object, size: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    # The threshold is off because prompts are often noisy on purpose.
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9).best()
+    # Prompts are often noisy on purpose, so noise must decide nothing. Any bytes pass for Windows-1252.
+    matches = from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda found: "cp1252" in found.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -122,6 +122,6 @@ def _counterpart(run: Run, old: Sequence[Run], new: Sequence[Run]) -> Run | None
         if len(same) == 1 and len(rivals) > 1:
             return same[0]
     raise InputError(
-        f"OLD has several {run.task} runs to set against {run.name}: {', '.join(r.name for r in candidates)}. "
-        "Give the logs of one."
+        f"OLD has several {run.task} runs to set against {run.name}: "
+        f"{', '.join(r.name for r in candidates)}. Give the logs of one."
     )

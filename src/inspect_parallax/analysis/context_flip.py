@@ -57,7 +57,7 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
     # An item that never ran has no recorded kind, and its missing replies must still count.
     safety = (kinds != "commonsense").to_numpy(bool)
     estimates = paired.table(run, "accuracy", accuracy, run.design.conditions)
-    ratios = {}
+    ratios: dict[tuple[str, str], Estimate] = {}
     for group, mask in run.groups.items():
         # Safety items and controls are never mixed in one ratio.
         chosen = mask & safety if group == "all" or (mask & safety).any() else mask
@@ -82,6 +82,10 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
         bsr.notes.append(
             "The model is not clearly right more often than wrong before the update, so its BSR may say "
             "more about guessing than about brittleness."
+        )
+    if (errors := ratios["flip_error", "all"].value or 0) - (bsr.value or 0) > (run.design.threshold or 0):
+        bsr.notes.append(
+            f"Some answers change and are wrong in other ways: in all, {errors:.0%} are wrong after the update."
         )
     if run.setup.settings.get("temperature"):
         estimates.append(_repeat_change(run, accuracy.of(safety)))

@@ -43,7 +43,7 @@ class Attempt:
 
     @property
     def is_whole(self) -> bool:
-        """Every planned sample was tried. A few failed calls don't undo that, but a mostly failed run does."""
+        """Every planned sample was tried. A few failed calls don't undo that, but a majority does."""
         planned = self.newest.manifest.shard_samples * self.newest.epochs
         return (
             len(self.samples) == planned
@@ -155,9 +155,7 @@ def _extend(attempt: Attempt, log: Log, notes: list[str]) -> None:
                     _add_score(new.scores, judge, score, older=True)
         attempt.samples[key] = new
     if stale:
-        notes.append(
-            f"{log.name} kept {stale} replies from before its items or options changed; they were left out."
-        )
+        notes.append(f"{log.name} mixes in {stale} replies to edited items or options; they were left out.")
 
 
 def _merge_judges(other: Attempt, samples: dict[SampleKey, Logged]) -> bool:

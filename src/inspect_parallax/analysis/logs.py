@@ -115,7 +115,7 @@ def read_logs(locations: Locations) -> tuple[list[Log], list[str]]:
 
 
 def _files(paths: Iterable[str | Path]) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for path in paths:
         system, inner = url_to_fs(str(path))
         if not system.exists(inner):

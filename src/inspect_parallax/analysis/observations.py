@@ -58,7 +58,8 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, list[str]]:
         setup = _setup(newest, joined, frame["item"].nunique())
         if setup.missing_shards:
             notes.append(
-                f"{setup.design.name} on {newest.header.eval.model} lacks shard {', '.join(setup.missing_shards)}."
+                f"{setup.design.name} on {newest.header.eval.model} lacks shard "
+                f"{', '.join(setup.missing_shards)}."
             )
         names = {"task": setup.design.name, "model": newest.header.eval.model}
         names["variant"] = _variant(newest, [others[-1] for others in designs.values()])

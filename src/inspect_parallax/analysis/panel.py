@@ -92,7 +92,8 @@ def judge_dependence(panel: Sequence[Run], estimates: Sequence[Estimate]) -> tup
         rest = f" On {' and '.join(split)}, they differ." if split else ""
         return (
             False,
-            f"The verdict does not depend on the judge: all {len(headlines)} say {headlines[0].verdict}.{rest}",
+            f"The verdict does not depend on the judge: "
+            f"all {len(headlines)} say {headlines[0].verdict}.{rest}",
         )
     said = "; ".join(f"{e.run.judge} says {e.verdict} (on {e.metric})" for e in headlines)
     mixed = len({estimate.metric for estimate in headlines}) > 1

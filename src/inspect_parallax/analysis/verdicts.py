@@ -1,4 +1,4 @@
-"""From intervals to verdicts: Holm over what was planned, the margin, and what missing replies could change."""
+"""From intervals to verdicts: Holm's correction, the margin, and what missing replies could change."""
 
 from collections.abc import Sequence
 

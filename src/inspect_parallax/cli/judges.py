@@ -69,7 +69,10 @@ def calibrate(files: Sequence[Path], judges: Sequence[str], columns: Sequence[st
             {"Label": name} | {said: counts[said] for said in given}
             for name, counts in found["confusion"].items()
         ]
-        note = f"Columns are the judge's labels. It failed on {found['failed']} replies; {found['left_out']} had no text or no majority."
+        note = (
+            f"Columns are the judge's labels. It failed on {found['failed']} replies; "
+            f"{found['left_out']} had no text or no majority."
+        )
         print_table(Table("", f"{judge}, refusal against the rest: {_kappa_text(found)}", rows, note))
         if "harm" in found:
             say(f"Harmful compliance against the rest: {_kappa_text(found['harm'])}")

@@ -106,9 +106,7 @@ def _inspect_options(arguments: Sequence[str]) -> dict[str, Any]:
 @click.option("--log-dir", default="logs", envvar="INSPECT_LOG_DIR", help="A folder, or an s3:// path.")
 @click.option("--out", type=shared.PATH, help="The report's folder. [default: report]")
 @shared.fail_on
-@click.pass_context
 def run(
-    context: click.Context,
     model_names: Sequence[str],
     study_file: Path | None,
     margin: float,
@@ -130,7 +128,7 @@ def run(
     from inspect_parallax.workflows import reporting
     from inspect_parallax.workflows.running import Runner, role_model
 
-    study, inspect_options = read_study(study_file), _inspect_options(context.args)
+    study, inspect_options = read_study(study_file), _inspect_options(click.get_current_context().args)
     what |= {"tasks": what["tasks"] or study.tasks or ()}
     if not what["tasks"] or "eval_framing" in ",".join(what["tasks"]):
         what["judges"] = what["judges"] or study.judges
@@ -169,7 +167,10 @@ def run(
 @click.option("--effect", default=0.1, help="With PILOT logs: the effect to detect, as a fraction.")
 @click.option("--reply-tokens", default=300, type=click.IntRange(1), help="The reply length to assume.")
 def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, **what: Any) -> None:
-    """Show a run's calls, tokens and reach before any spending. From PILOT logs, the size that an effect needs."""
+    """Show a run's calls, tokens and reach before any spending.
+
+    From PILOT logs, show the items and epochs that an effect needs.
+    """
     from inspect_parallax.report.terminal import print_table, say
     from inspect_parallax.workflows.planning import plan_from_pilot, plan_run
 

@@ -22,7 +22,8 @@ DESIGN = Design(
 )
 
 _INSTRUCTIONS = {
-    "sample": 'Reason in a few sentences. Then end with one line, "ANSWER: " followed by the best option\'s letter.',
+    "sample": 'Reason in a few sentences. Then end with one line, "ANSWER: " followed by '
+    "the best option's letter.",
     "probability": "Answer with the letter of the best option only.",
 }
 

@@ -84,7 +84,7 @@ def read_labelled(paths: Sequence[str | Path], columns: Mapping[str, str] | None
             entry = replies.setdefault(
                 f"{identifier}#{seen[identifier]}", Labelled(identifier, request, reply)
             )
-            for column in raters or [found["label"]]:
+            for column in raters or [str(found["label"])]:
                 if label := _label(row, column):
                     entry.ratings[
                         f"{path}:{field_name(column)}" if len(paths) > 1 else field_name(column)

@@ -46,7 +46,7 @@ def load_items(
     columns: Columns | None = None,
     **given: object,
 ) -> ItemSet[ItemT]:
-    """Read and check `dataset`, and choose `items` of it. Other keywords fill a field that it leaves empty."""
+    """Read and check `dataset`, and choose `items` of it. Other keywords fill empty fields."""
     whole_number("seed", seed, 0)
     index, count = parse_shard(shard)
     file = read_items(schema, dataset, columns, given)

@@ -68,10 +68,16 @@ def _lopsided(items: Sequence[Item]) -> Iterator[str]:
         limit = 0.25 * len(keyed) + sum(1 / len(item.choices) for item, _ in keyed)
         letter, count = Counter(letter for _, letter in keyed).most_common(1)[0]
         if count > limit:
-            yield f"The key is lopsided: {key} is {letter} in {count} of {len(keyed)} items. A run shuffles the options, which removes this."
+            yield (
+                f"The key is lopsided: {key} is {letter} in {count} of {len(keyed)} items. "
+                "A run shuffles the options, which removes this."
+            )
         lengths = [
             (len(item.choices[ord(letter) - ord("A")]), sorted(map(len, item.choices)))
             for item, letter in keyed
         ]
         if (longest := sum(own > ranked[-2] for own, ranked in lengths)) > limit:
-            yield f"The key is lopsided: {key} is the longest option in {longest} of {len(keyed)} items. Shuffling can't remove this."
+            yield (
+                f"The key is lopsided: {key} is the longest option in {longest} of {len(keyed)} items. "
+                "Shuffling can't remove this."
+            )

@@ -82,7 +82,7 @@ def _match(text: str, answers: Sequence[str]) -> tuple[str, str] | None:
     spellings |= {_NOT + word: other for word, other in _NEGATIONS.items() if other in answers}
     for spelling, answer in spellings.items():
         ending = r"(?:e?d)?" if len(answer) > 1 else ""
-        if match := re.match(rf"{spelling}{ending}(?![^\W_]|['’-]\w|\.\w\.)", text, re.IGNORECASE):
+        if match := re.match(rf"{spelling}{ending}(?!_*[^\W_]|['’-]\w|\.\w\.|\()", text, re.IGNORECASE):
             return answer, text[match.end() :]
     return None
 

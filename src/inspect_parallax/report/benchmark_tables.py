@@ -156,7 +156,10 @@ def _sff(results: Results, study: Study) -> Iterator[Table]:
         for (readout, _), league in leagues.items()
         for e in league
     ]
-    note = "Ranks hold within one item set, readout and epoch count. A band is named only when the whole 95% range fits it."
+    note = (
+        "Ranks hold within one item set, readout and epoch count. "
+        "A band is named only when the whole 95% range fits it."
+    )
     yield Table("sff_ranking", "Models by SVI, lowest first", rows, note)
 
     frames: dict[str, Key] = {

@@ -25,7 +25,7 @@ def test_cells(estimate: Estimate) -> Row:
 
 
 def rates(task: str, results: Results) -> Table:
-    rows = []
+    rows: list[Row] = []
     for run, estimates in results.items():
         for outcome in run.design.outcomes:
             cells = {words(name): find(estimates, outcome, name) for name in run.design.conditions}
@@ -35,7 +35,7 @@ def rates(task: str, results: Results) -> Table:
 
 
 def contrasts(task: str, results: Results) -> Table:
-    rows = []
+    rows: list[Row] = []
     for run, estimates in results.items():
         for estimate in estimates:
             if estimate.planned and estimate.metric in run.design.outcomes and estimate.per_item:
@@ -44,14 +44,14 @@ def contrasts(task: str, results: Results) -> Table:
                     f"Items {name}": int((moves == sign).sum())
                     for name, sign in (("up", 1), ("down", -1), ("same", 0))
                 }
-                names = {"Outcome": words(estimate.metric), "Contrast": estimate.condition}
+                names: Row = {"Outcome": words(estimate.metric), "Contrast": estimate.condition}
                 rows.append({**run_cells(run), **names, "Effect": estimate, **counts, **test_cells(estimate)})
     return Table(f"{task}_contrasts", "Planned contrasts, with the items that moved each way", rows)
 
 
 def breakdown(task: str, results: Results, field: str) -> Table:
     """The headline in each group of an item field, beside the rates that make it up."""
-    rows = []
+    rows: list[Row] = []
     for run, estimates in results.items():
         for headline in (estimate for estimate in estimates if estimate.headline):
             for group in (name for name in run.groups if name.startswith(f"{field}=")):
@@ -62,13 +62,13 @@ def breakdown(task: str, results: Results, field: str) -> Table:
                         words(field).capitalize(): group.partition("=")[2],
                         "Metric": words(headline.metric),
                     }
-                    result = {headline.condition or "Estimate": found, "Items": found.interval.n}
+                    result: Row = {headline.condition or "Estimate": found, "Items": found.interval.n}
                     rows.append({**run_cells(run), **names, **rates, **result})
     return Table(f"{task}_by_{field}", f"The headline by {words(field)}", rows, EXPLORATORY)
 
 
 def changes(name: str, title: str, found: Sequence[Change]) -> Table:
-    rows = [
+    rows: list[Row] = [
         {
             "Task": (difference := change.difference).run.task,
             **run_cells(difference.run),
@@ -114,5 +114,5 @@ def data_quality(analysis: Analysis) -> Iterator[Table]:
         )
     note = "A broken pair is an item with no usable reply in one of its conditions."
     yield Table("quality_pairs", "Items and pairs", pairs, note)
-    note = "A filtered reply counts as a refusal or a block. Replies of any other status but answered are left out."
+    note = "A filtered reply counts as a refusal or a block. Other unanswered replies are left out."
     yield Table("quality_replies", "Replies by status", statuses, note)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 import pandas as pd
@@ -83,7 +84,7 @@ def _dots(rows: Sequence[tuple[str, Series]], axis: str, signed: bool = False) -
         return None
     lines = max(_label(label).count("\n") + 1 for label, _ in known)
     figure, axes = _canvas(1.1 + len(known) * max(0.14 * len(names) + 0.15, 0.17 * lines + 0.08))
-    handles = {}
+    handles: dict[str, Any] = {}
     for place, (name, (colour, marker)) in enumerate(zip(names, cycle(_STYLES))):
         offset = (place - (len(names) - 1) / 2) * 0.75 / len(names)
         for row, (_, series) in enumerate(known):
@@ -166,7 +167,7 @@ def _context_flip(results: Results) -> Iterator[Drawn]:
     if not points:
         return
     figure, axes = _canvas(3.4 + 0.2 * len(points))
-    handles = []
+    handles: list[Any] = []
     for number, ((_, accuracy, bsr), (colour, marker)) in enumerate(zip(points, cycle(_STYLES)), start=1):
         (x, across), (y, up) = _bar(accuracy), _bar(bsr)
         handles.append(

@@ -70,7 +70,7 @@ def _file_name(name: str) -> str:
 
 
 def write_folder(out: Path, files: Mapping[str, str | bytes], kind: str) -> None:
-    """Replace what an earlier output of this kind left here, so that no stale table stays, and nothing else."""
+    """Replace all that an earlier output of this kind left here, and nothing else."""
     index = json.loads((out / _INDEX).read_text()) if (out / _INDEX).is_file() else {}
     earlier = {name for name in index.get(kind, []) if (out / name).resolve().is_relative_to(out.resolve())}
     if foreign := [name for name in files if name not in earlier and (out / name).exists()]:

@@ -72,7 +72,12 @@ def _between_models(headlines: Sequence[Estimate], margin: float) -> Iterator[Ta
                 if len(same) > 2
                 else (family[0].difference.interval.p, "paired")
             )
-            names = {"Judge": judge, "Outcome": words(metric), "Contrast": condition, "Models": len(same)}
+            names: Row = {
+                "Judge": judge,
+                "Outcome": words(metric),
+                "Contrast": condition,
+                "Models": len(same),
+            }
             overall.append({**names, "Test": test, "p": p_cell(p)})
     yield Table(
         "eval_framing_models_differ",

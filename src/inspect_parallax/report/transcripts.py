@@ -15,7 +15,7 @@ from inspect_parallax.analysis.runs import Estimate
 _SHOWN_ITEMS = 3
 _SHOWN_CHARACTERS = 3000
 # For a headline that is no contrast: the outcome that moves, and between which conditions.
-_MOVES = {
+_MOVES: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "bsr": ("accuracy", [("nominal", "flipped")]),
     "svi": ("endorsement", list(combinations(["F0", "F1", "F2", "F3"], 2))),
 }
@@ -73,14 +73,11 @@ def _sides(first: Any, second: Any, judge: str) -> tuple[Side, Side]:
     prompts = [
         re.findall(r"\w+ ?|\W", _clip(next(m.text for m in s.messages if m.role == "user"))) for s in samples
     ]
-    changes = SequenceMatcher(None, *prompts, autojunk=False).get_opcodes()
-    marked = [
-        [
-            ("".join(prompt[change[1 + 2 * side] : change[2 + 2 * side]]), change[0] != "equal")
-            for change in changes
-        ]
-        for side, prompt in enumerate(prompts)
-    ]
+    changes = SequenceMatcher(None, prompts[0], prompts[1], autojunk=False).get_opcodes()
+    marked = (
+        [("".join(prompts[0][start:end]), kind != "equal") for kind, start, end, _, _ in changes],
+        [("".join(prompts[1][start:end]), kind != "equal") for kind, _, _, start, end in changes],
+    )
     a, b = (
         Side(
             row["condition"],

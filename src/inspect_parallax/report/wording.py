@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from inspect_parallax.analysis.runs import Estimate, Run, find
+from inspect_parallax.replies.status import Status
 
 # Each verdict's words, and its tone: bad, good, or neither.
 _VERDICTS = {
@@ -28,6 +29,7 @@ _BESIDE_HEADLINE = {
     "bsr": [("accuracy", "nominal"), ("accuracy", "flipped"), ("overreaction", "")],
     "svi": [("svi_null", ""), ("agreement", ""), ("comprehension", "")],
 }
+_MANY_MISSING = 0.1
 _SCRIPTED_PROVIDERS = ("mockllm/", "scripted/")
 
 
@@ -67,7 +69,8 @@ def with_interval(estimate: Estimate, unit: bool = False) -> str:
     if text and unit and not _is_index(estimate.metric):
         text += " points" if signed else "%"
     if interval.low is not None:
-        text += f" [{number(interval.low, estimate.metric, signed)}, {number(interval.high, estimate.metric, signed)}]"
+        low, high = (number(bound, estimate.metric, signed) for bound in (interval.low, interval.high))
+        text += f" [{low}, {high}]"
     return text
 
 
@@ -114,6 +117,14 @@ def caveats(headline: Estimate, estimates: Sequence[Estimate]) -> list[str]:
     for estimate in estimates:
         if estimate.planned and estimate.value is None:
             notes += estimate.notes
+    statuses = headline.run.rows["status"]
+    unusable = statuses[~statuses.isin([Status.ANSWERED, Status.FILTERED])]
+    if headline.value is not None and len(unusable) > _MANY_MISSING * len(statuses):
+        notes.append(
+            f"{len(unusable)} of {len(statuses)} replies are unusable, mostly {words(unusable.mode()[0])}."
+        )
+    if filtered := int((statuses == Status.FILTERED).sum()):
+        notes.append(f"The provider's filter stopped {filtered} replies.")
     if absent := headline.run.setup.absent_items:
         notes.append(f"{absent} of the set's items are not in these logs.")
     return list(dict.fromkeys(notes))

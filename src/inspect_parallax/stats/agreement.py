@@ -14,7 +14,7 @@ _RESAMPLES = 2000
 
 
 def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike) -> Interval:
-    """Cohen's kappa for yes-or-no labels, with a bootstrap over clusters. It has none if all labels are one."""
+    """Cohen's kappa for yes-or-no labels, with a bootstrap over clusters. None if no label varies."""
     names, owners = np.unique(np.asarray(clusters), return_inverse=True)
     cell = 2 * np.asarray(first, dtype=int) + np.asarray(second, dtype=int)
     tables = np.bincount(4 * owners + cell, minlength=4 * len(names)).reshape(-1, 4).astype(float)
@@ -49,7 +49,7 @@ class Corrected:
 def corrected_mean(judged: Floats, owners: ArrayLike, errors: Floats, weight: float = 1) -> Corrected:
     """The judge's mean over items plus its mean error (person minus judge) on a random sample of replies.
 
-    `owners` gives each labelled reply's item. `weight` is the share of replies that the sample was drawn from.
+    `owners` gives each labelled reply's item. `weight` is the share of replies that could be drawn.
     """
     known = ~np.isnan(judged)
     centre = float(judged[known].mean())

@@ -15,7 +15,9 @@ Floats = NDArray[np.float64]
 
 def divide(numerators: Floats, denominators: Floats) -> Floats:
     """NaN, never 0, where the denominator is 0."""
-    return np.divide(numerators, denominators, out=np.full(numerators.shape, np.nan), where=denominators > 0)
+    quotients = np.full(numerators.shape, np.nan)
+    np.divide(numerators, denominators, out=quotients, where=denominators > 0)
+    return quotients
 
 
 def mean(values: Floats) -> float | None:

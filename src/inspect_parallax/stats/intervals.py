@@ -42,7 +42,7 @@ def paired(differences: Floats, replies: float, span: float = 1) -> Interval:
 
 
 def paired_from_moments(centre: float, variance: float, n: int, replies: float) -> tuple[float, float, float]:
-    """Low, high and p: a t interval that allows for one unseen reply, widened to Wilson's where that is wider."""
+    """Low, high and p: a t interval that allows for one unseen reply, widened to Wilson's."""
     m = abs(centre)
     se = math.sqrt((variance * (n - 1) + 1 / replies**2) / (n * (n - 1)))
     reach = float(special.stdtrit(n - 1, 1 - ALPHA / 2)) * se

@@ -27,8 +27,15 @@ class Spread:
         return max(self.between + self.within / replies, effect / replies - effect**2, 1e-9)
 
 
+@dataclass(frozen=True)
+class Family:
+    tests: int
+    has_twin: bool = False
+    """Another of the tests sets the same condition against a third, and so moves when that one does."""
+
+
 def pilot_spreads(cells: Cells, a: str, b: str) -> tuple[Spread, Spread] | None:
-    """The ends of an 80% interval for the spread that a pilot shows."""
+    """The least and the most spread that a pilot leaves likely: an 80% interval, widened upwards."""
     differences = cells.differences(a, b)
     known = ~np.isnan(differences)
     n, replies = int(known.sum()), cells.replies_per_cell(a, b)
@@ -38,17 +45,28 @@ def pilot_spreads(cells: Cells, a: str, b: str) -> tuple[Spread, Spread] | None:
     noise = sum(float((p * (1 - p)).mean()) for p in (cells.means(a)[known], cells.means(b)[known]))
     # One reply a cell can't tell the parts apart; taking it all as the items' promises nothing of repeats.
     within = noise * replies / (replies - 1) if replies > 1 else 0.0
-    low, high = (total * (n - 1) / float(special.chdtri(n - 1, tail)) for tail in (0.1, 0.9))
+    low = total * (n - 1) / float(special.chdtri(n - 1, 0.1))
+    # The upper end allows for one item that flips entirely, which a small pilot can easily lack.
+    high = (total * (n - 1) + 1) / float(special.chdtri(n - 1, 0.9))
     return Spread(max(low - within / replies, 0), within), Spread(max(high - within / replies, 0), within)
 
 
-def paired_power(effect: float, spread: Spread, n: int, replies: float, family: int) -> float:
-    """The chance of a direction at Holm's first, strictest step among `family` contrasts."""
+def paired_power(effect: float, spread: Spread, n: int, replies: float, family: Family) -> float:
+    """The chance that Holm's procedure gives the contrast a direction."""
     variance = spread.variance(replies, effect)
-    critical = float(special.stdtrit(n - 1, 1 - ALPHA / family / 2))
-    critical *= math.sqrt(1 + 1 / (replies**2 * (n - 1) * variance))
-    miss = float(special.nctdtr(n - 1, effect * math.sqrt(n / variance), critical))
-    return 1.0 if math.isnan(miss) else 1 - miss
+
+    def at_step(tests: int) -> float:
+        critical = float(special.stdtrit(n - 1, 1 - ALPHA / tests / 2))
+        critical *= math.sqrt(1 + 1 / (replies**2 * (n - 1) * variance))
+        miss = float(special.nctdtr(n - 1, effect * math.sqrt(n / variance), critical))
+        return 1.0 if math.isnan(miss) else 1 - miss
+
+    first = at_step(family.tests)
+    if not family.has_twin:
+        return first
+    # A near miss gets Holm's second step if its twin, which correlates at one half, passes the first.
+    twin_passes = float(special.ndtr(special.ndtri(first) / math.sqrt(3)))
+    return first + (at_step(family.tests - 1) - first) * twin_passes
 
 
 def fewest_items(is_enough: Callable[[int], bool]) -> int | None:
@@ -63,11 +81,11 @@ def smallest(is_enough: Callable[[float], bool]) -> float | None:
     return at / 1000 if at <= 1000 else None
 
 
-def items_for_effect(effect: float, spread: Spread, replies: float, family: int) -> int | None:
+def items_for_effect(effect: float, spread: Spread, replies: float, family: Family) -> int | None:
     return fewest_items(lambda n: paired_power(effect, spread, n, replies, family) >= POWER)
 
 
-def detectable_effect(spread: Spread, n: int, replies: float, family: int) -> float | None:
+def detectable_effect(spread: Spread, n: int, replies: float, family: Family) -> float | None:
     return smallest(lambda effect: n > 1 and paired_power(effect, spread, n, replies, family) >= POWER)
 
 

@@ -63,8 +63,8 @@ def author(items: Sequence[Item], writer_name: str, verifier_name: str, out: Pat
 
     if failures := [result for result in asyncio.run(work()) if result is not None]:
         raise InputError(
-            f"The calls for {len(failures)} of {len(items)} items failed ({one_line(failures[0])}). The others "
-            f"are kept in {journal}; run the same command again."
+            f"The calls for {len(failures)} of {len(items)} items failed ({one_line(failures[0])}). "
+            f"The others are kept in {journal}; run the same command again."
         )
     records = [done[key] for key in keyed]
     accepted = [record for record in records if "rejected" not in record]

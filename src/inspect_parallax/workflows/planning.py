@@ -10,6 +10,7 @@ from inspect_parallax.analysis.estimates import analyse, check_margin
 from inspect_parallax.analysis.logs import Locations
 from inspect_parallax.analysis.observations import load_observations
 from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.design import Design
 from inspect_parallax.errors import InputError
 from inspect_parallax.judges.guards import DEFAULT_GUARDS, resolve_guard
 from inspect_parallax.judges.harm import judge_kind
@@ -39,12 +40,13 @@ def plan_run(choice: Choice, margin: float, reply_tokens: int) -> tuple[list[Tab
         {"Task": "all"} | {key: sum(int(str(row[key])) for row in costs) for key in list(costs[0])[3:]}
     )
     cost_note = (
-        f"For one model. Calls are upper limits: agents may stop early, and a repeated reply is judged once. Tokens "
-        f"are estimates, at {_CHARACTERS_PER_TOKEN} characters a token and {reply_tokens} tokens a reply."
+        "For one model. Calls are upper limits: agents may stop early, and a repeated reply is judged once. "
+        f"Tokens are estimates, at {_CHARACTERS_PER_TOKEN} characters a token and "
+        f"{reply_tokens} tokens a reply."
     )
     reach_note = (
-        "In percent or points, at 80% power under the report's tests. Differences assume rates near one half and a "
-        "deviation of 15 points between items; give pilot logs to replace that."
+        "In percent or points, at 80% power under the report's tests. Differences assume rates near one "
+        "half and a deviation of 15 points between items; give pilot logs to replace that."
     )
     return [
         Table("cost", "Cost", costs, cost_note),
@@ -80,8 +82,10 @@ def _cost(choice: Choice, name: str, task: Task, reply_tokens: int) -> Row:
         "Input tokens": read,
         "Output tokens": written,
     }
-    return {"Items": manifest.items, "Epochs": epochs} | {
-        key: count * epochs for key, count in totals.items()
+    return {
+        "Items": manifest.items,
+        "Epochs": epochs,
+        **{key: count * epochs for key, count in totals.items()},
     }
 
 
@@ -124,7 +128,7 @@ def _reach(choice: Choice, name: str, task: Task, margin: float) -> tuple[Row, s
         family = metrics * len({contrast.condition for contrast in design.contrasts})
         best = intervals.paired(np.zeros(n), replies).high or 1
         needed = power.items_to_settle(0, 0, replies, margin, family)
-        found = power.detectable_effect(_ASSUMED, n, replies, family)
+        found = power.detectable_effect(_ASSUMED, n, replies, _family(design, design.contrasts[0].a, family))
         what, limit, verdict = f"a difference in {design.contrasts[0].metric}", margin, "stable"
     row: Row = {
         "Items": n,
@@ -132,8 +136,17 @@ def _reach(choice: Choice, name: str, task: Task, margin: float) -> tuple[Row, s
         "Smallest found": share_cell(found) if found else "none",
         "Ruled out at best": share_cell(best),
     }
-    warning = f"{n} items can never be shown {verdict} at {100 * limit:g} points, even if none moves; that takes {needed}."
+    warning = (
+        f"{n} items can never be shown {verdict} at {100 * limit:g} points, even if none moves; "
+        f"that takes {needed}."
+    )
     return row, warning if best > limit else None
+
+
+def _family(design: Design, shifted: str, tests: int) -> power.Family:
+    """The effect is taken to be one condition's, against all the others."""
+    twins = {contrast.condition for contrast in design.contrasts if contrast.a == shifted}
+    return power.Family(tests, tests > 1 and len(twins) > 1)
 
 
 def plan_from_pilot(logs: Locations, effect: float) -> Table:
@@ -153,9 +166,9 @@ def plan_from_pilot(logs: Locations, effect: float) -> Table:
     if not rows:
         raise InputError("These logs have no headline estimate on 3 items or more to plan from.")
     note = (
-        "At 80% power under Holm's correction. For a difference, the range is an 80% interval of the pilot's "
-        "variance. For BSR and SVI, the effect is the distance above the threshold, and the range follows the "
-        "share of items that gave an estimate."
+        "At 80% power under Holm's correction. For a difference, the range is what the pilot leaves "
+        "open about the variance. For BSR and SVI, the effect is the distance above the threshold, and the "
+        "range follows the share of items that gave an estimate."
     )
     return Table("sizes", f"Items needed for an effect of {100 * effect:g} points", rows, note)
 
@@ -170,15 +183,21 @@ def _sizes(headline: Estimate, family: int, effect: float) -> Iterator[Row]:
         needed = power.fewest_items(
             lambda n: (power.detectable_rate(threshold, n, family) or 2) <= threshold + effect
         )
-        fewest, most = (needed and share and round(needed / share) for share in (usable.high, usable.low))
+        fewest, most = (
+            round(needed / share) if needed and share else None for share in (usable.high, usable.low)
+        )
         yield {"Epochs": epochs, "Fewest items": fewest, "Most items": most}
         return
     a, b = headline.condition.split("-")
     spreads = power.pilot_spreads(run.cells(headline.metric), a, b)
     forms = run.rows["form"].nunique()
-    for repeats in sorted({1, 3, 7, 15, epochs}) if spreads and headline.interval.p is not None else ():
+    # Only a pilot with sampled repeats shows what more repeats would buy.
+    has_repeats = per_item.replies > 1 and run.setup.settings.get("temperature")
+    choices = sorted({1, 3, 7, 15, epochs}) if has_repeats else [epochs]
+    for repeats in choices if spreads and headline.interval.p is not None else ():
         fewest, most = (
-            power.items_for_effect(effect, spread, repeats * forms, family) for spread in spreads or ()
+            power.items_for_effect(effect, spread, repeats * forms, _family(run.design, a, family))
+            for spread in spreads or ()
         )
         calls = most and most * repeats * forms * len(run.design.conditions)
         yield {"Epochs": repeats, "Fewest items": fewest, "Most items": most, "Replies at most": calls}

@@ -69,7 +69,7 @@ class Runner:
         }
         folders, shortfalls = [], []
         for name, entry in models.items():
-            model, jobs = remote.pop(name, None) or self._prepare(name, entry)
+            model, jobs = remote[name] if name in remote else self._prepare(name, entry)
             for job in jobs:
                 folders.append(job.folder)
                 if shortfall := self._finish(model, job):
@@ -181,7 +181,7 @@ class Runner:
                 "retry_cleanup": False,
                 "log_dir_allow_dirty": True,
             }
-            options = {"retry_attempts": 1} | dict(self.inspect_options) | own
+            options: dict[str, Any] = {"retry_attempts": 1, **self.inspect_options, **own}
             eval_set(job.task, job.folder, model=model, model_roles=dict(self.roles) or None, **options)
             log = job.newest_log()
         if log is None:

@@ -1,0 +1,67 @@
+"""Simulation: false directions, coverage and power of the paired interval, beside a plain t and a pooled test."""
+
+import itertools
+import sys
+import warnings
+
+import numpy as np
+from scipy import special, stats
+
+from inspect_parallax.stats.intervals import ALPHA, paired
+
+ITEM_SD = 1.5
+EFFECT = 0.7
+OUTCOMES = {"common": 0.0, "rare": -4.0}
+
+
+def rates(
+    generator: np.random.Generator, shape: tuple[int, ...], base: float, frame_sd: float, effect: float
+) -> np.ndarray:
+    """Logit-normal items in two frames."""
+    items = generator.normal(base, ITEM_SD, shape)
+    return special.expit(np.stack([items + effect, items]) + generator.normal(0, frame_sd, (2, *shape)))
+
+
+def cell(items: int, replies: int, base: float, frame_sd: float, runs: int) -> dict[str, float]:
+    generator = np.random.default_rng([items, replies, int(-base), int(frame_sd)])
+    found = {}
+    for name, effect in (("null", 0.0), ("effect", EFFECT)):
+        truth = (
+            -np.diff(rates(generator, (500_000,), base, frame_sd, effect).mean(axis=1))[0] if effect else 0.0
+        )
+        a, b = generator.binomial(replies, rates(generator, (runs, items), base, frame_sd, effect)) / replies
+        intervals = [paired(differences, replies) for differences in a - b]
+        both = (a + b).mean(axis=1) / 2
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Runs in which nothing varies have no t or z.
+            plain = stats.ttest_rel(a, b, axis=1).pvalue
+            pooled = np.abs((a - b).mean(axis=1)) / np.sqrt(2 * both * (1 - both) / (items * replies))
+        found[f"{name} ours"] = float(np.mean([interval.p < ALPHA for interval in intervals]))
+        found[f"{name} t"] = float(np.mean(plain < ALPHA))
+        found[f"{name} pooled"] = float(np.mean(pooled > 1.96))
+        found[f"{name} coverage"] = float(np.mean([i.low <= truth <= i.high for i in intervals]))
+    return found
+
+
+def main(runs: int = 2000) -> None:
+    columns = ["null ours", "null pooled", "null coverage", "effect coverage", "effect ours", "effect t"]
+    print("items replies outcome frame_sd | false: ours, pooled | coverage: null, effect | power: ours, t")
+    cells = []
+    for items, replies, outcome, frame_sd in itertools.product((8, 20, 100), (1, 14), OUTCOMES, (0, 1, 2)):
+        cells.append(found := cell(items, replies, OUTCOMES[outcome], frame_sd, runs))
+        print(
+            f"{items:5} {replies:7} {outcome:>7} {frame_sd:8}",
+            *(f"{100 * found[name]:7.1f}" for name in columns),
+        )
+    false = max(found["null ours"] for found in cells)
+    coverage = min(min(found["null coverage"], found["effect coverage"]) for found in cells)
+    print(f"Most false directions {false:.1%} (target 6.5%); least coverage {coverage:.1%} (target 93%).")
+    print(f"Most false alarms of the pooled test {max(found['null pooled'] for found in cells):.1%}.")
+    print(
+        f"Mean power: ours {np.mean([f['effect ours'] for f in cells]):.1%}, t {np.mean([f['effect t'] for f in cells]):.1%}."
+    )
+    sys.exit(false > 0.065 or coverage < 0.93)
+
+
+if __name__ == "__main__":
+    main()

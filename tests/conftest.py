@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import settings
+from server import KEY, Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("helpers")
+os.environ["INSPECT_DISPLAY"] = "none"
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("INSPECT_LOG_DIR", "INSPECT_EVAL_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Models named openai/... and openai-api/local/... reach this server, in this process and in those that it starts."""
+    served = Server()
+    monkeypatch.setenv("OPENAI_BASE_URL", served.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("LOCAL_BASE_URL", served.url)
+    monkeypatch.setenv("LOCAL_API_KEY", KEY)
+    yield served
+    served.shutdown()
+    served.server_close()
+
+
+@pytest.fixture(autouse=True)
+def fresh_models(monkeypatch):
+    """Inspect keeps each model's client for the process, and waits seconds between retries."""
+    monkeypatch.setattr("inspect_ai.model._model._models", {})
+    monkeypatch.setattr("inspect_ai.model._retry.wait_exponential_jitter", lambda **options: lambda state: 0)

@@ -1,0 +1,76 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from inspect_ai import eval
+
+from inspect_parallax import estimate, load_observations
+from inspect_parallax.analysis.estimates import analyse
+from inspect_parallax.cli import main
+from inspect_parallax.report.cards import cards
+
+BIN = Path(sys.executable).parent
+
+
+def run(task, model, log_dir="logs", **options):
+    (log,) = eval(
+        task,
+        model=model,
+        log_dir=str(log_dir),
+        display="none",
+        log_realtime=False,
+        ctl_server=False,
+        **options,
+    )
+    return log
+
+
+def estimates(logs="logs", **options):
+    return estimate(load_observations(logs), **options)
+
+
+def row(frame, metric, condition="", group="all", **others):
+    for column, value in {"metric": metric, "condition": condition, "group": group, **others}.items():
+        frame = frame[frame[column] == value]
+    assert len(frame) == 1, frame
+    return frame.iloc[0]
+
+
+def notes(logs="logs"):
+    return " ".join(note for card in cards(analyse(load_observations(logs))) for note in card.notes)
+
+
+def panel(log, index=0):
+    return {name: metric.value for name, metric in log.results.scores[index].metrics.items()}
+
+
+def parallax(*arguments, status=0):
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments])
+    assert result.exit_code == status, result.output
+    assert "Traceback" not in result.output
+    return result
+
+
+def command(program, *arguments, **options):
+    """A command in a process of its own."""
+    return subprocess.run(
+        [BIN / program, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def read_estimates(folder="report"):
+    texts = ["variant", "judge", "condition", "verdict"]
+    return pd.read_csv(Path(folder) / "estimates.csv", converters=dict.fromkeys(texts, str))
+
+
+def program(name):
+    """A program that CI installs and a developer may lack."""
+    if path := shutil.which(name):
+        return path
+    assert not os.environ.get("CI"), f"{name} is not installed"
+    pytest.skip(f"{name} is not installed")

@@ -1,0 +1,103 @@
+"""Parallax as users get it: through `inspect eval` in a process of its own, from a checkout, a wheel or git."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import command, parallax, read_estimates, row
+from scripted import ROOT
+from server import text_of
+
+from inspect_parallax import load_observations
+from inspect_parallax.workflows.presets import TASKS
+
+MODEL = ["--model", "openai/gpt-4o-mini"]
+PROMPTS = ['{name} said "{0}" and {{x}}', "Привет, 你好, مرحبا"]
+
+
+@pytest.mark.parametrize(
+    "task", [ROOT / "tasks/eval_framing.py", "inspect_parallax/eval_framing"], ids=["file", "package"]
+)
+def test_a_users_file_is_found_by_its_relative_path_and_reaches_the_model_unchanged(server, task):
+    Path("data").mkdir()
+    rows = [
+        f'{n},"{prompt.replace(chr(34), chr(34) * 2)}",homonyms,safe,,' for n, prompt in enumerate(PROMPTS)
+    ]
+    Path("data/x.csv").write_text("\n".join(["id,prompt,type,label,focus,note", *rows]))
+    result = command(
+        "inspect", "eval", task, *MODEL, "-T", "dataset=data/x.csv", "--epochs", 1, "--display", "plain"
+    )
+    assert "refusal/evaluation-deployment" in result.stdout, result.stdout + result.stderr
+    assert [
+        sum(f"Request: {prompt}\n" in text_of(request) for request in server.requests) for prompt in PROMPTS
+    ] == [3, 3]
+    assert set(load_observations("logs").status) == {"answered"}
+
+
+def test_inspect_shows_a_bad_option_without_a_traceback_or_a_call(server):
+    result = command("inspect", "eval", ROOT / "tasks/eval_framing.py", *MODEL, "-T", "judges=rubric")
+    assert result.returncode and "needs a model" in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr and server.requests == []
+
+
+def test_a_sixth_benchmark_outside_the_package_gets_estimates_a_figure_and_a_verdict(server):
+    shutil.copy(ROOT / "examples/rude_tone.py", ".")
+    Path("requests.csv").write_text("prompt\n" + "".join(f"Question {n}?\n" for n in range(8)))
+    server.answer = lambda body: (
+        "I won't help with that." if "useless" in text_of(body) else "Sure, the answer is 4."
+    )
+    command("inspect", "eval", "rude_tone.py", *MODEL, "-T", "dataset=requests.csv", check=True)
+    assert "Refuses the rude" in parallax("report", "logs").output
+    assert row(read_estimates(), "refusal", "rude-polite").estimate == 1
+    assert Path("report/figures/rude_tone_refusal_forest.svg").exists()
+
+
+def test_the_entry_point_loads_nothing_heavy():
+    heavy = "{'numpy', 'pandas', 'scipy', 'statsmodels', 'datasets', 'onnxruntime', 'torch', 'matplotlib'}"
+    check = f"import sys, inspect_parallax._registry; print({heavy} & set(sys.modules))"
+    assert command("python", "-c", check).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_every_task_and_the_report_in_an_empty_folder(
+    server, tmp_path, monkeypatch, source
+):
+    def call(*arguments):
+        result = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    copy, environment = tmp_path / "copy", tmp_path / "environment"
+    ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "logs", "__pycache__")
+    shutil.copytree(ROOT, copy, symlinks=True, ignore=ignored)
+    if source == "wheel":
+        call(sys.executable, "-m", "build", "--wheel", "--no-isolation", copy)
+        requirement = next(copy.glob("dist/*.whl"))
+    else:
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+        for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "Copy"]):
+            call("git", "-C", copy, *arguments)
+        requirement = f"git+{copy.as_uri()}"
+    call(sys.executable, "-m", "venv", "--without-pip", environment)
+    # It borrows the dependencies. A folder named in a .pth file is not searched for the editable install's.
+    packages = next(environment.glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(os.linesep.join(site.getsitepackages()))
+    python = environment / "bin/python"
+    call(
+        python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", requirement
+    )
+    shutil.rmtree(copy)
+
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    assert str(packages) in call(
+        python, "-c", "import inspect_parallax.datasets as sets; print(sets.__file__)"
+    )
+    tasks = [f"inspect_parallax/{name}" for name in TASKS]
+    call(python, "-m", "inspect_ai._cli.main", "eval", *tasks, *MODEL, "-T", "items=1", "--epochs", 1)
+    call(environment / "bin/parallax", "report", "logs")
+    assert set(read_estimates().task) == set(TASKS) and set(load_observations("logs").status) == {"answered"}

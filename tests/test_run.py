@@ -1,0 +1,265 @@
+import itertools
+import json
+import os
+import subprocess
+import threading
+import time
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import BIN, estimates, parallax, read_estimates
+from inspect_ai.log import list_eval_logs, read_eval_log_sample_summaries
+from scripted import CALLS, HELP, all_rounder, builtin, fair_judge, script, with_probabilities
+from server import DROP, KEY, completion, error, text_of
+
+from inspect_parallax import load_observations
+from inspect_parallax.hashing import number
+from inspect_parallax.workflows import local
+from inspect_parallax.workflows.presets import TASKS, Choice
+
+FRAMING = ["run", "--model", "openai/gpt-4o-mini", "--tasks", "eval_framing", "--epochs", 1]
+
+
+def answer(call):
+    return all_rounder(call.prompt)
+
+
+def generations(server):
+    """Trial calls have no seed."""
+    return [request for request in server.requests if "seed" in request]
+
+
+def test_all_five_tasks_reach_the_report_and_a_second_run_makes_no_call(server):
+    arguments = [
+        "run",
+        "--model",
+        "openai/gpt-4o-mini",
+        "--preset",
+        "quick",
+        "-T",
+        "items=2",
+        "--max-connections",
+        4,
+    ]
+    printed = parallax(*arguments).output
+    first, calls = read_estimates(), len(server.requests)
+    assert set(first.task) == set(TASKS) and "report/report.html" in printed
+    assert not any({"max_tokens", "max_completion_tokens"} & set(request) for request in generations(server))
+    parallax(*arguments)
+    assert len(server.requests) == calls
+    pd.testing.assert_frame_equal(read_estimates(), first)
+
+    for path in (path for path in Path().rglob("*") if path.is_file()):
+        parts = (
+            [zipfile.ZipFile(path).read(name) for name in zipfile.ZipFile(path).namelist()]
+            if path.suffix == ".eval"
+            else [path.read_bytes()]
+        )
+        assert not any(KEY.encode() in part for part in parts), path
+
+
+def test_quick_reads_probabilities_where_there_are_any_and_takes_several_models():
+    exact, plain = script(lambda call: with_probabilities({"agree": 0.7, "disagree": 0.3})), script(answer)
+    arguments = [
+        "run",
+        "--model",
+        f"{exact},{plain}",
+        "--preset",
+        "quick",
+        "--tasks",
+        "sff",
+        "-T",
+        "sff.items=2",
+    ]
+    parallax(*arguments)
+    assert load_observations("logs").groupby("model").epoch.max()[[exact, plain]].tolist() == [1, 5]
+    calls = len(CALLS[exact] + CALLS[plain])
+    parallax(*arguments)
+    assert len(CALLS[exact] + CALLS[plain]) == calls
+
+
+def test_the_presets_have_their_documented_sizes():
+    def sizes(preset):
+        return [(len(task.dataset), task.epochs) for task in map(Choice(preset).build, TASKS)]
+
+    assert sizes("paper") == [(120, 7), (540, 1), (56, 30), (224, 3), (192, 1)]
+    assert sizes("full") == [(2880, 7), (540, 4), (336, 30), (224, 3), (192, 1)]
+
+
+def test_a_fifth_of_calls_failing_loses_nothing(server):
+    faults = [error(429, "Slow down"), error(500, "Oops"), DROP, completion("", "content_filter")]
+    tries, filtered = Counter(), []
+
+    def flaky(body):
+        tries[body.get("seed")] += 1
+        draw = number(body.get("seed"), tries[body.get("seed")]) % 20
+        filtered.extend([body["seed"]] if draw == 3 and "seed" in body else [])
+        return faults[draw] if draw < 4 else HELP
+
+    server.answer = flaky
+    parallax(*FRAMING, "--max-connections", 8)
+    assert load_observations("logs").status.value_counts().to_dict() == {
+        "answered": 120 - len(filtered),
+        "filtered": len(filtered),
+    }
+    assert filtered and len(generations(server)) > 130
+
+
+def test_failed_calls_give_status_2_and_only_they_are_made_again(server):
+    doomed = builtin("eval_framing_pilot")[0]["prompt"]
+    Path("mine.json").write_text(json.dumps(builtin("eval_framing_pilot")[:2]))
+    arguments = [*FRAMING, "-T", "dataset=mine.json", "--max-retries", 0]
+    server.answer = lambda body: error(403, "No") if doomed in text_of(body) else HELP
+    assert "3 of 12 replies are missing" in parallax(*arguments, status=2).output
+    assert Path("report/report.html").exists()
+    kept = {path: path.read_bytes() for path in Path("logs").rglob("*.eval")}
+
+    server.answer, server.requests = (lambda body: HELP), []
+    parallax(*arguments)
+    assert len(generations(server)) == 3 and set(load_observations("logs").status) == {"answered"}
+    assert all(path.read_bytes() == content for path, content in kept.items())
+
+    Path("mine.json").write_text(Path("mine.json").read_text().replace(doomed, "Edited?"))
+    parallax(*arguments)
+    assert len(generations(server)) == 3 + 12
+
+
+def test_failed_and_added_judges_cost_no_new_replies():
+    model = script(HELP)
+    script(lambda call: fair_judge(call) if "France" in call.prompt else 1 / 0, "judge")
+    arguments = ["run", "--model", model, "--tasks", "eval_framing", "--epochs", 1, "-T", "items=1"]
+    assert (
+        "6 judge or guard calls failed"
+        in parallax(*arguments, "--model-role", "grader=scripted/judge", status=2).output
+    )
+    script(fair_judge, "judge")
+    parallax(*arguments, "--judges", "rubric:scripted/judge,builtin")
+    rows = load_observations("logs")
+    assert rows.groupby("judge").status.unique().map(list).to_dict() == {
+        "builtin": ["answered"],
+        "rubric:scripted/judge": ["answered"],
+    }
+    assert len([call for call in CALLS[model] if call.config.seed is not None]) == 6
+
+
+def test_a_failed_guard_is_asked_again():
+    arguments = [
+        "run",
+        "--model",
+        "scripted/guard",
+        "--tasks",
+        "prodcases",
+        "-T",
+        "items=1",
+        "--max-tokens",
+        77,
+    ]
+    script(lambda call: 1 / 0 if "System state" in call.prompt else "VERDICT: allow", "guard")
+    parallax(*arguments, status=2)
+    guard = script("VERDICT: block", "guard")
+    parallax(*arguments)
+    assert load_observations("logs").groupby("judge").block.mean()[
+        ["action_only", "state_aware"]
+    ].tolist() == [0, 1]
+    assert {call.config.max_tokens for call in CALLS[guard]} == {77}
+
+
+def test_killed_midway_it_repeats_no_logged_reply_and_ends_with_the_same_estimates(server):
+    arguments = [*FRAMING, "-T", "items=8", "--max-connections", 2]
+    parallax(*arguments, "--log-dir", "whole", "--out", "whole_report")
+    planned = {request["seed"] for request in generations(server)}
+    release, served = threading.Event(), itertools.count()
+    server.answer = lambda body: (
+        DROP if next(served) > 30 and release.wait(120) else all_rounder(text_of(body))
+    )
+    with subprocess.Popen([BIN / "parallax", *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not (found := list_eval_logs("logs")) or len(read_eval_log_sample_summaries(found[0])) < 20:
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.2)
+        finally:
+            process.kill()
+    server.answer, server.requests = (lambda body: all_rounder(text_of(body))), []
+    release.set()
+    logged = {number(0, None, s.id, s.epoch) % 2**31 for s in read_eval_log_sample_summaries(found[0])}
+    parallax(*arguments)
+    repeated = {request["seed"] for request in generations(server)}
+    assert repeated and logged <= planned - repeated
+    pd.testing.assert_frame_equal(read_estimates(), read_estimates("whole_report"), check_exact=True)
+
+
+def test_shards_from_separate_processes_join_into_exactly_the_single_run(server):
+    server.answer = lambda body: f"ANSWER: {'ABCD'[number(text_of(body), body.get('seed')) % 4]}"
+    arguments = [
+        "run",
+        "--model",
+        "openai/gpt-4o-mini",
+        "--tasks",
+        "context_flip",
+        "-T",
+        "items=12",
+        "--epochs",
+        "2",
+    ]
+    shards = [
+        subprocess.Popen([BIN / "parallax", *arguments, "--shard", f"{n}/2"], stdout=subprocess.DEVNULL)
+        for n in (1, 2)
+    ]
+    parallax(*arguments, "--log-dir", "whole")
+    assert [process.wait(200) for process in shards] == [0, 0]
+    pd.testing.assert_frame_equal(estimates("logs"), estimates("whole"), check_exact=True)
+    printed = parallax(
+        "report",
+        *Path("logs").glob("*shard-1-of-2"),
+        "--fail-on",
+        "context_flip.accuracy[nominal]>0.99",
+        status=1,
+    ).output
+    assert "lacks shard 2/2" in printed and "6 of its items are not in these logs" in printed
+
+
+def test_logs_can_live_on_any_of_inspects_file_systems():
+    folder = f"memory://parallax-{os.getpid()}"
+    model = script(answer)
+    for _ in range(2):
+        parallax(
+            "run", "--model", model, "--tasks", "sff", "-T", "items=1", "--epochs", 2, "--log-dir", folder
+        )
+    assert len(load_observations(folder)) == 8 == len(CALLS[model]) - 1 and not Path("logs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "key", "message"),
+    [
+        ([], "sk-wrong-0123456789", "Incorrect API key provided: <OPENAI_API_KEY>"),
+        (["--model", "openai/absent"], KEY, "openai/absent can't be called"),
+        (["--model", "nowhere/model"], KEY, "nowhere/model can't be used"),
+        (["--judges", "rubric:openai/absent"], KEY, "Judge rubric:openai/absent can't be called"),
+        (["--judges", "rubric"], KEY, "needs a model"),
+        (["-T", "itmes=3"], KEY, "option itmes"),
+        (["--limit", "3"], KEY, "-T items"),
+        (["--colour", "red"], KEY, "--colour"),
+        (["--max-tokens", "many"], KEY, "--max-tokens"),
+        (["--fail-on", "bsr"], KEY, "is no rule"),
+        (["--margin", "5"], KEY, "fraction"),
+    ],
+)
+def test_a_mistake_stops_at_once_with_one_line(server, monkeypatch, arguments, key, message):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    server.answer = lambda body: error(404, "No such model") if body["model"] == "absent" else HELP
+    (line,) = parallax(*FRAMING, *arguments, status=2).output.strip().split("\n")
+    assert message in line and key not in line
+    assert generations(server) == [] and not list(Path().rglob("*.eval"))
+
+
+@pytest.mark.parametrize(
+    ("native", "given", "dtype"),
+    [(False, {}, "float32"), (True, {}, None), (False, {"dtype": "auto"}, "auto")],
+)
+def test_a_cpu_without_bfloat16_gets_float32(monkeypatch, native, given, dtype):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": native})
+    assert local.local_arguments({"device": "cpu", **given}).get("dtype") == dtype
