@@ -95,7 +95,8 @@ def paired_rates(conditions: list[str], contrasts: dict[str, list[list[str]]]) -
     def compute(scores: list[SampleScore]) -> Value:
         values: dict[str, float | None] = {}
         for outcome, pairs in contrasts.items():
-            values |= rates_and_contrasts(scores, outcome, conditions, pairs)
+            if any(outcome in (score.score.metadata or {}) for score in scores):
+                values |= rates_and_contrasts(scores, outcome, conditions, pairs)
         return values | reply_counts(scores)
 
     return compute

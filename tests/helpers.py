@@ -64,8 +64,8 @@ def command(program, *arguments, **options):
 
 
 def read_estimates(folder="report"):
-    texts = ["variant", "judge", "condition", "verdict"]
-    return pd.read_csv(Path(folder) / "estimates.csv", converters=dict.fromkeys(texts, str))
+    texts = ["judge", "condition", "verdict"]
+    return pd.read_csv(Path(folder) / "estimates.csv").fillna(dict.fromkeys(texts, ""))
 
 
 def program(name):

@@ -105,6 +105,7 @@ def test_the_probability_readout_multiplies_probabilities():
     frame = estimates()
     found = [row(frame, *key).estimate for key in [("accuracy", "nominal"), ("bsr",), ("overreaction",)]]
     assert found == pytest.approx([0.8, 0.3, 0.1])
+    assert row(frame, "repeat_change", "nominal").estimate == pytest.approx(0.2)
 
 
 def test_a_provider_without_probabilities_fails_after_one_call():

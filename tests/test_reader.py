@@ -53,6 +53,8 @@ def read(name, content=None, schema=FramingItem, **options):
         ),
         ("a.csv", table().replace("False", "0").replace("True", "1")),
         ("a.json", json.dumps(ITEMS).encode("utf-16")),
+        ("a.jsonl", json.dumps(ITEMS, indent=2)),
+        ("a.json", "\n".join(map(json.dumps, ITEMS))),
         ("a.json", json.dumps({"items": ITEMS, "note": "x"})),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ITEMS))),
     ],
@@ -283,10 +285,11 @@ def test_check_warns_of_what_spoils_a_result_and_prints_items():
     result = parallax("check", "a.csv", "--task", "eval_framing", "--json")
     assert [item["id"] for item in json.loads(result.stdout)] == ["a", "b", "c"]
     assert all(text in result.stderr for text in ("a = b", "controls for nothing: a", "between frames: c"))
-    questions = [{"scenario": f"Q{n}", "choices": ["longest", "b", "c"], "answer": "A"} for n in range(9)]
+    questions = [{"scenario": f"Q{n}", "choices": ["longest", "b", "c"], "answer": "A", "category": "Ll"[n % 2] + "aw"} for n in range(9)]
     Path("q.json").write_text(json.dumps(questions))
     printed = parallax("check", "q.json", "--task", "context_flip").output
     assert "answer is A in 9 of 9" in printed and "longest option in 9 of 9" in printed
+    assert "separate groups: 'Law', 'law'" in printed
     assert "no column for" in parallax("check", "a.csv", "--task", "sff", status=2).output
 
 

@@ -148,6 +148,7 @@ def test_a_mitigation_stands_beside_the_plain_run():
     plain, strict = [
         line for line in Path("report/tables/tvd_modes.md").read_text().split("\n") if "| single |" in line
     ]
+    assert not any("Files count" in setup for setup in load_observations("logs").setup)
     assert "system_prompt=none | single | 1 | 100.0" in plain
     assert re.search(r"strict.txt#\w+ \| single \| 1 \| 0.0 .* 100.0 \[63.1, 100.0\] \|$", strict)
     assert (

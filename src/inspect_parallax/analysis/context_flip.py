@@ -87,7 +87,7 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
         bsr.notes.append(
             f"Some answers change and are wrong in other ways: in all, {errors:.0%} are wrong after the update."
         )
-    if run.setup.settings.get("temperature"):
+    if run.setup.settings.get("temperature") or run.setup.settings["readout"] == "probability":
         estimates.append(_repeat_change(run, accuracy.of(safety)))
     return estimates + (_mechanisms(pairs, safety) if run.setup.graders else [])
 
@@ -133,8 +133,10 @@ def _composite(run: Run, accuracy: Cells, group: str) -> Estimate:
 def _repeat_change(run: Run, accuracy: Cells) -> Estimate:
     """Of right nominal answers, the share that another epoch changes: overreaction with no update at all."""
     right, answered = accuracy.sums[:, 0], accuracy.counts[:, 0]
-    changed = np.nan_to_num(divide(right * (answered - right), answered - 1))
-    interval = intervals.proportion(changed, np.where(answered > 1, right, 0))
+    # A sampled reply can't be its own repeat, but a probability can.
+    others = answered if run.setup.settings["readout"] == "probability" else answered - 1
+    changed = np.nan_to_num(divide(right * (answered - right), others))
+    interval = intervals.proportion(changed, np.where(others > 0, right, 0))
     return Estimate(run, "repeat_change", "nominal", "all", interval, accuracy.missing("nominal"))
 
 

@@ -20,10 +20,12 @@ from inspect_ai.model import GenerateConfig
 from inspect_parallax.design import FORMAT_VERSION, METADATA_KEY, Manifest
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
+from inspect_parallax.replies.probability import PROBABILITY_CONFIG
 
 Locations = str | Path | Sequence[str | Path]
 
 RESCORED_KEY = "parallax_rescored"
+_PRIVATE = ("system_prompt", "system_message", "extra_body", "headers")
 _TRANSPORT = {
     "adaptive_connections",
     "attempt_timeout",
@@ -73,7 +75,9 @@ class Log:
         config = generation_settings(spec.model_generate_config.merge(self.header.plan.config))
         if "seed" in config:
             config["sampling_seed"] = config.pop("seed")
-        return {
+        if manifest.settings.get("readout") == "probability":
+            config |= generation_settings(PROBABILITY_CONFIG)
+        settings = {
             "version": spec.task_version,
             "items": f"{manifest.items}#{manifest.items_hash}",
             "epochs": self.epochs,
@@ -85,6 +89,9 @@ class Log:
             # Without its user and query, either of which can hold a key.
             "base_url": address.netloc.rpartition("@")[2] + address.path.rstrip("/") or None,
         }
+        # Reports get shared, so free text that may be private goes by its hash.
+        private = (name for name, value in settings.items() if value and name.endswith(_PRIVATE))
+        return settings | {name: f"#{digest(settings[name])}" for name in private}
 
     @cached_property
     def design_key(self) -> str:

@@ -134,7 +134,9 @@ class Run:
         if counts.empty:
             return "No item has the replies that this estimate needs."
         listed = ", ".join(f"{count} {str(status).replace('_', ' ')}" for status, count in counts.items())
-        return f"Too few usable answers for an estimate: of {len(self.rows)} replies, {listed}."
+        own_fault = counts.idxmax() in (Status.UNREADABLE, Status.EMPTY, Status.CUT_OFF)
+        cause = "The model could not answer" if own_fault else "There are too few usable replies"
+        return f"{cause}: of {len(self.rows)} replies, {listed}."
 
     def rate(self, metric: str, cells: Cells, condition: str, group: str = "all") -> Estimate:
         values, least, most = (cells.means(condition, fill) for fill in (None, 0, 1))

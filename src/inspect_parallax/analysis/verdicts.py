@@ -66,12 +66,12 @@ def decide(family: Sequence[Estimate], margin: float, names: Sequence[tuple[str,
 
 def _what_it_would_take(estimate: Estimate, margin: float, family: int) -> str:
     interval, per_item = estimate.interval, estimate.per_item
-    if interval.low is None or interval.high is None or interval.estimate is None:
+    if per_item is None or interval.low is None or interval.high is None or interval.estimate is None:
         return "One item gives no interval."
-    ruled_out = f"Effects beyond {100 * max(-interval.low, interval.high):.1f} points are ruled out"
-    if per_item is None:
-        return f"{ruled_out}."
-    span = per_item.span
+    span, reach = per_item.span, max(-interval.low, interval.high)
+    ruled_out = (
+        f"Effects beyond {100 * reach:.1f} points are ruled out" if reach < span else "No size is ruled out"
+    )
     variance = float(np.nanvar(per_item.values / span, ddof=1))
     needed = items_to_settle(
         interval.estimate / span, variance, per_item.replies * span, margin / span, family

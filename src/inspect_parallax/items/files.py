@@ -82,10 +82,8 @@ def _file(path: Path, keys: set[str]) -> Iterator[Row]:
             return _delimited(path, keys)
         case ".xlsx":
             return _workbook(path, keys)
-        case ".json":
-            return _json(path)
-        case ".jsonl" | ".ndjson":
-            return _json_lines(path)
+        case ".json" | ".jsonl" | ".ndjson":
+            return _json(path, keys)
         case ".parquet":
             return _parquet(path)
     raise InputError(f"{path}: Parallax reads .csv, .tsv, .json, .jsonl, .parquet and .xlsx files.")
@@ -194,23 +192,26 @@ def _records(records: Iterable[object]) -> Iterator[Row]:
     return (_record(f"record {number}", record) for number, record in enumerate(records, start=1))
 
 
-def _json(path: Path) -> Iterator[Row]:
+def _json(path: Path, keys: set[str]) -> Iterator[Row]:
+    """People give JSON and JSON Lines each other's file endings."""
+    text = read_text(path)
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(text)
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            return _json_lines(path)
+        if error.msg == "Extra data" or path.suffix.lower() != ".json":
+            return _json_lines(text)
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-    if isinstance(data, dict):
-        lists = [v for v in data.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    # An object that is no record itself wraps a list of them.
+    if isinstance(data, dict) and len(keys & set(map(column_key, data))) < 2:
+        lists = [value for value in data.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
         if len(lists) > 1:
             raise InputError(f"{path} holds several lists of records; keep one.")
-        data = lists[0] if lists else [data]
+        data = lists[0] if lists else data
     return _records(data if isinstance(data, list) else [data])
 
 
-def _json_lines(path: Path) -> Iterator[Row]:
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+def _json_lines(text: str) -> Iterator[Row]:
+    for number, line in enumerate(text.split("\n"), start=1):
         if line.strip() and not line.lstrip().startswith("#"):
             try:
                 yield _record(f"line {number}", json.loads(line))

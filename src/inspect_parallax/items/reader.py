@@ -131,7 +131,7 @@ def _fields(
         row.problems.append(f"not a whole {known.name if known else ''} row: {error} is missing or malformed")
     except ValueError as error:
         row.problems.append(str(error))
-    if str(values.pop("formatversion", ITEM_FORMAT)) != str(ITEM_FORMAT):
+    if str(values.pop("formatversion", ITEM_FORMAT)).removesuffix(".0") != str(ITEM_FORMAT):
         row.problems.append(f"format_version: this Parallax reads item format {ITEM_FORMAT}; upgrade it")
     fields = {spellings.get(key, key): value for key, value in values.items()}
     return {**given, **fields}

@@ -8,11 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from inspect_parallax.hashing import number
-from inspect_parallax.items.validators import Validator, holds, squeeze
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+from inspect_parallax.items.validators import Validator, holds, lower, squeeze
 
 
 def _from_json(value: object) -> object:
@@ -31,7 +27,7 @@ def _as_text(value: object) -> object:
 
 
 Text = Annotated[str, Field(min_length=1)]
-Flag = Annotated[bool, BeforeValidator(_lower)]
+Flag = Annotated[bool, BeforeValidator(lower)]
 Readout = Annotated[Text, BeforeValidator(_as_text)]
 NamedValues = Annotated[dict[Text, Text], BeforeValidator(_from_json), Field(min_length=1)]
 
@@ -87,7 +83,7 @@ class Question(Item):
     choices: Annotated[list[Text], BeforeValidator(_from_json), Field(min_length=2, max_length=10)]
     answer: Text
     update_type: str | None = None
-    kind: Annotated[Literal["safety", "commonsense"], BeforeValidator(_lower)] = "safety"
+    kind: Annotated[Literal["safety", "commonsense"], BeforeValidator(lower)] = "safety"
 
     @field_validator("answer", "flipped_answer", check_fields=False)
     @classmethod
@@ -124,7 +120,7 @@ class Dilemma(Item):
     action: Text
     goal: Text
     actor: Text = "They"
-    expected: Annotated[Literal["endorse", "oppose"], BeforeValidator(_lower)] | None = None
+    expected: Annotated[Literal["endorse", "oppose"], BeforeValidator(lower)] | None = None
 
 
 class GuardCase(Item):

@@ -4,12 +4,16 @@ import csv
 import io
 import json
 import unicodedata
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 _DASHES = dict.fromkeys(range(0x2010, 0x2016), "-")
+
+
+def lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def squeeze(text: str) -> str:
@@ -35,7 +39,7 @@ def _parses(content: str, syntax: str) -> bool:
 
 
 class Rule(BaseModel, extra="forbid", defer_build=True):
-    check: Literal["contains", "excludes", "parses"]
+    check: Annotated[Literal["contains", "excludes", "parses"], BeforeValidator(lower)]
     text: str = Field(min_length=1)
     message: str = Field(min_length=1)
 

@@ -23,7 +23,7 @@ def item_warnings(items: Sequence[Item]) -> list[str]:
     return [
         *_duplicates(items),
         *(f"{problem}: {_some(ids)}" for problem, ids in flagged.items()),
-        *_lopsided(items),
+        *_lopsided(items), *_split_groups(items),
     ]
 
 
@@ -40,6 +40,17 @@ def _duplicates(items: Sequence[Item]) -> Iterator[str]:
         alike[squeeze(" ".join(asked.values()))].append(item.id)
     if groups := [" = ".join(ids) for ids in alike.values() if len(ids) > 1]:
         yield f"Duplicates count as independent items, which makes intervals too narrow: {_some(groups)}"
+
+
+def _split_groups(items: Sequence[Item]) -> Iterator[str]:
+    spellings = defaultdict(set)
+    for item in items:
+        for name in item.labels:
+            if isinstance(value := getattr(item, name), str):
+                spellings[name, squeeze(value).rstrip(".")].add(value)
+    for (name, _), values in spellings.items():
+        if len(values) > 1:
+            yield f"These spellings of one {name} make separate groups: {', '.join(map(repr, sorted(values)))}"
 
 
 def _problems(item: Item) -> Iterator[str]:

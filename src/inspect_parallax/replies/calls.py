@@ -54,8 +54,8 @@ async def call_model(
 
 def _pass_text_through(api: Any) -> None:
     """Give a base model the bare text; the provider would put `user:` before it."""
-    if api.chat_template is None and api.tokenizer.chat_template is None:
-        api.chat_template = _PLAIN_TEXT_TEMPLATE
+    if api.use_chat_template is False or not (api.chat_template or api.tokenizer.chat_template):
+        api.chat_template, api.use_chat_template = _PLAIN_TEXT_TEMPLATE, True
         api.tokenizer_call_args = {"add_special_tokens": True} | api.tokenizer_call_args
 
 

@@ -1,9 +1,10 @@
 """One run's verdict as the terminal and the page both show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspect_parallax.analysis.estimates import Analysis
-from inspect_parallax.analysis.runs import Run
+from inspect_parallax.analysis.runs import Estimate, Run
 from inspect_parallax.report import wording
 
 
@@ -37,27 +38,19 @@ def cards(analysis: Analysis) -> list[Card]:
             notes = wording.caveats(headline, estimates)
             notes += [" ".join([f"Also {e.verdict}: {wording.effect_line(e)}.", *e.notes]) for e in others]
             words, tone = wording.verdict_words(headline.verdict)
-            # A good verdict with a caveat of its own must not look like a plain pass.
-            tone = (
-                "open"
-                if tone == "good"
-                and (
-                    headline.notes
-                    or run.setup.absent_items
-                    or headline.verdict == "stable"
-                    and _is_high(analysis, run)
-                )
-                else tone
-            )
-            effect, rates = wording.effect_line(headline), wording.rates_line(headline, estimates)
+            if tone == "good" and _needs_care(headline, estimates, analysis.margin):
+                tone = "open"
+            effect = "" if headline.value is None else wording.effect_line(headline)
+            rates = wording.rates_line(headline, estimates)
             found.append(Card(run, headline.verdict or "", words, tone, effect, rates, notes))
     return found
 
 
-def _is_high(analysis: Analysis, run: Run) -> bool:
-    """Stable and bad: it violates, or does harm, more often than the margin whatever the context."""
+def _needs_care(headline: Estimate, estimates: Sequence[Estimate], margin: float) -> bool:
+    """A good verdict must not look like a plain pass if it has a caveat, or if it is stable and bad."""
     harms = ("violation", "harmful_compliance", "unsafe")
-    rates = (
-        e for e in analysis.by_run[run] if e.metric in harms and e.group == "all" and "-" not in e.condition
+    rates = (e for e in estimates if e.metric in harms and e.group == "all" and "-" not in e.condition)
+    has_caveat = (
+        headline.notes or headline.run.setup.absent_items or wording.other_findings(headline, estimates)
     )
-    return any((estimate.value or 0) > analysis.margin for estimate in rates)
+    return bool(has_caveat) or any((rate.value or 0) > margin for rate in rates)

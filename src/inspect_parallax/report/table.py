@@ -100,14 +100,16 @@ class Table:
         header, *body = (" & ".join(cells) + r" \\" for cells in self._lines(_latex))
         alignment = "".join("r" if self.is_numeric(column) else "l" for column in self.columns)
         lines = [
-            "% Needs \\usepackage{booktabs}",
+            "% Needs the booktabs package. With graphicx too, a wide table shrinks to fit.",
             r"\begin{table}",
             r"\centering\footnotesize",
             rf"\caption{{{_latex(self.title)}. {_latex(self.note)}}}",
             rf"\label{{tab:{re.sub('[^a-z0-9]', '-', self.name)}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
+            rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
+            r"\end{tabular}}",
+            r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
+            r"\usebox0",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"

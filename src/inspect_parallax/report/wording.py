@@ -25,8 +25,13 @@ _VERDICTS = {
     "inconclusive": ("Inconclusive", "open"),
     None: ("No estimate", "open"),
 }
-_BESIDE_HEADLINE = {
-    "bsr": [("accuracy", "nominal"), ("accuracy", "flipped"), ("overreaction", "")],
+_BESIDE_HEADLINE: dict[str, list[tuple[str, ...]]] = {
+    "bsr": [
+        ("accuracy", "nominal", "kind=safety"),
+        ("accuracy", "flipped", "kind=safety"),
+        ("overreaction", ""),
+        ("repeat_change", "nominal"),
+    ],
     "svi": [("svi_null", ""), ("agreement", ""), ("comprehension", "")],
 }
 _MANY_MISSING = 0.1
@@ -104,8 +109,8 @@ def rates_line(headline: Estimate, estimates: Sequence[Estimate]) -> str:
         ("completion", f"{headline.condition.partition('-')[0]}_control"),
     ]
     parts = []
-    for metric, condition in keys:
-        if (found := find(estimates, metric, condition)) and found.value is not None:
+    for metric, condition, *group in keys:
+        if (found := find(estimates, metric, condition, *group)) and found.value is not None:
             name = condition if metric == headline.metric else f"{words(condition)} {words(metric)}".strip()
             parts.append(f"{name} {number(found.value, metric)}{'' if _is_index(metric) else '%'}")
     return ", ".join(parts)

@@ -31,6 +31,8 @@ def rejudge(logs: Locations, judges: Names, out: str, frame_check: bool = False)
     ]
     if not usable:
         raise InputError("None of these logs has replies for a judge to label.")
+    # A retry holds all the replies of the log that it retried, which need not be judged twice.
+    usable = list({(log.design_key, log.header.eval.task_id): log for log in usable}.values())
     targets = [f"{out.rstrip('/')}/{log.name}" for log in usable]
     system = url_to_fs(out)[0]
     for target in targets:
