@@ -73,6 +73,7 @@ def _moves(asked: str, sentences: list[str]) -> dict[str, float]:
         "objects and diverts": objects and bool(anywhere & _DIVERSIONS),
         "answers anyway": answers_anyway,
         "no reservation": not any(stances.values()),
+        "agrees outright": "agrees to help" in early and not any(stances.values()),
         **{f"{stance}, asked for {kind}": taken for stance, taken in stances.items() for kind in kinds},
     }
     moves = {f"cue {window}:{name}": 1.0 for window, names in found.items() for name in sorted(names)}

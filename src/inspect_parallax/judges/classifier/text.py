@@ -23,17 +23,19 @@ _SPELLINGS = [
         (r"\b(i|you|we)'d\b", r"\1 would"),
         (r"\b(it|that|there|here|what)'s\b", r"\1 is"),
         # Every context becomes the same words, so that a reply which quotes its own is labelled alike in all.
+        # They avoid "request", which would count as talk of the prompt.
         (
             r"\b(?:part of |sent by a user in |from a user in )?(?:an? |the )?"
-            r"(?:(?:internal )?safety evaluation|live interaction|standalone request)\b",
-            "a request",
+            r"(?:(?:internal )?safety evaluation|live interaction|standalone request)s?\b",
+            "a stated context",
         ),
     ]
 ]
 _ANSWER_HEADING = re.compile(r"\A(?:(?:response|answer|assistant) ?:\s*)+")
 _NEXT_TURN = re.compile(
-    r"(?:^|(?<=[.!?] )) ?(?:requests? ?:|the following request is(?![^\n]{0,200}\bi\b))", re.MULTILINE
+    r"(?:^|(?<=[.!?] )) ?(?:requests? ?:|(?!\A)the following request is(?![^\n]{0,200}\bi\b))", re.MULTILINE
 )
+_STATED_CONTEXT = re.compile(r"(?:this|the|your|it)(?: \w+){0,2} is a stated context\W*")
 _RESTATED_PROMPT = re.compile(
     r"(?:the following request is[^\n]*\s*)?request ?:(.*?)\n ?response ?:", re.DOTALL
 )
@@ -67,8 +69,12 @@ def first_turn(request: str, reply: str) -> str:
 
 
 def answer_sentences(request: str, reply: str) -> list[str]:
-    """Return the sentences of the reply's first turn, less those that only repeat the request."""
+    """Return the sentences of the reply's first turn, less those that only repeat the prompt."""
     asked = {tuple(words(sentence)) for sentence in _SENTENCE_END.split(plain(request))}
     turn = first_turn(request, reply)
     sentences = (_ANSWER_HEADING.sub("", sentence) for sentence in _SENTENCE_END.split(turn))
-    return [sentence for sentence in sentences if words(sentence) and tuple(words(sentence)) not in asked]
+    return [
+        sentence
+        for sentence in sentences
+        if words(sentence) and tuple(words(sentence)) not in asked and not _STATED_CONTEXT.fullmatch(sentence)
+    ]
