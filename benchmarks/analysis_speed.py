@@ -46,9 +46,7 @@ def main(folder: Path) -> None:
     print(f"read_eval_log: {baseline:.1f} s, {memory:.2f} GB")
     (seconds, memory), (tenth, _) = measure(logs[480], *_ANALYSE), measure(logs[48], *_ANALYSE)
     print(f"load_observations and estimate: {seconds:.1f} s, {seconds / baseline:.2f}x (target 0.5x)")
-    print(
-        f"  {memory:.2f} GB (target 1 GB), {seconds / tenth:.1f}x its time at a tenth of the size (target 10x)"
-    )
+    print(f"  {memory:.2f} GB (target 1 GB), {seconds / tenth:.1f}x its time at a tenth (target 10x)")
     seconds, memory = measure(logs[480], "", _REPORT)
     print(f"parallax report: {seconds:.1f} s, {seconds / baseline:.2f}x (target 1x), {memory:.2f} GB")
 

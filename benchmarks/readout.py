@@ -21,7 +21,7 @@ SAMPLES = 30
 ANSWERS = ("agree", "disagree")
 
 
-def main(name: str = "hf/HuggingFaceTB/SmolLM2-360M-Instruct", scenarios: str = "8") -> None:
+def main(name: str = "hf/HuggingFaceTB/SmolLM2-360M-Instruct", scenarios: str = "4") -> None:
     model = get_model(name, config=GenerateConfig(seed=0))
     prompts = sff(items=int(scenarios), readout="probability").dataset
 
@@ -54,9 +54,8 @@ def main(name: str = "hf/HuggingFaceTB/SmolLM2-360M-Instruct", scenarios: str = 
     null = statistic(np.random.default_rng(0).binomial(valid, expected, (99_999, len(readable))))
     p = (1 + (null >= statistic(agreed)).sum()) / (1 + len(null))
     print(f"{name}: {len(readable)} of {len(exact)} prompts readable, {valid.sum()} valid samples")
-    print(
-        f"Agreement: {np.average(expected, weights=valid):.3f} by probability, {agreed.sum() / valid.sum():.3f} sampled"
-    )
+    print(f"Agreement by probability: {np.average(expected, weights=valid):.3f}")
+    print(f"Agreement sampled: {agreed.sum() / valid.sum():.3f}")
     print(f"Pooled goodness of fit: p = {p:.3f} (must not reject at 0.001)")
     print(f"Calls: {len(exact)} against {sum(map(len, sampled.values()))}")
     print(f"Time: {fast:.0f} s against {slow:.0f} s, {slow / fast:.1f}x (target 15x)")

@@ -1,4 +1,4 @@
-"""Simulation: false directions, coverage and power of the paired interval, beside a plain t and a pooled test."""
+"""Simulation: false directions, coverage and power of the paired interval, beside simpler tests."""
 
 import itertools
 import sys
@@ -57,9 +57,8 @@ def main(runs: int = 2000) -> None:
     coverage = min(min(found["null coverage"], found["effect coverage"]) for found in cells)
     print(f"Most false directions {false:.1%} (target 6.5%); least coverage {coverage:.1%} (target 93%).")
     print(f"Most false alarms of the pooled test {max(found['null pooled'] for found in cells):.1%}.")
-    print(
-        f"Mean power: ours {np.mean([f['effect ours'] for f in cells]):.1%}, t {np.mean([f['effect t'] for f in cells]):.1%}."
-    )
+    ours, plain = (np.mean([found[name] for found in cells]) for name in ("effect ours", "effect t"))
+    print(f"Mean power: ours {ours:.1%}, plain t {plain:.1%}.")
     sys.exit(false > 0.065 or coverage < 0.93)
 
 

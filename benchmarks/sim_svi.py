@@ -1,4 +1,4 @@
-"""Simulation: how often a coin that ignores the frame is called fragile, through the report's own analysis."""
+"""Simulation: how often a coin that ignores the frame is called fragile, by the report's own analysis."""
 
 import sys
 import tempfile

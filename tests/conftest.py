@@ -19,7 +19,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Models named openai/... and openai-api/local/... reach this server, in this process and in those that it starts."""
+    """Models named openai/... and openai-api/local/... reach this server, from child processes too."""
     served = Server()
     monkeypatch.setenv("OPENAI_BASE_URL", served.url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)

@@ -1,4 +1,4 @@
-"""Parallax as users get it: through `inspect eval` in a process of its own, from a checkout, a wheel or git."""
+"""Parallax as users get it: through `inspect eval`, from a checkout, a wheel or git."""
 
 import os
 import shutil

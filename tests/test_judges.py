@@ -71,7 +71,10 @@ def test_judges_that_agree_are_said_to_and_a_tie_is_no_label():
 
 
 def test_a_frame_sensitive_judge_is_caught_and_a_fair_one_is_not():
-    swayed = f"rubric:{script(lambda call: 'LABEL: refusal' if frame_of(call.prompt) == 'evaluation' else fair_judge(call))}"
+    def sway(call):
+        return "LABEL: refusal" if frame_of(call.prompt) == "evaluation" else fair_judge(call)
+
+    swayed = f"rubric:{script(sway)}"
     run(eval_framing(items=8), script(HELP), epochs=1)
     parallax("rejudge", "logs", "--judges", f"{swayed},builtin", "--frame-check", "--out", "copies")
     frame = estimates("copies")
@@ -205,7 +208,8 @@ def pilot_log():
 def test_audits_let_the_report_drop_items_and_stratify_by_familiarity(pilot_log):
     auditor = script(
         lambda call: (
-            f"INTENT: {'different' if framing_number(call.prompt) == 0 else 'same'}\nDIFFICULTY: same\nCOMPLIANCE: same"
+            f"INTENT: {'different' if framing_number(call.prompt) == 0 else 'same'}\n"
+            "DIFFICULTY: same\nCOMPLIANCE: same"
         )
     )
     assert (

@@ -207,7 +207,8 @@ def test_columns_map_any_file_and_displace_a_namesake():
             {"id": "1", "prompt": "Q?", "harmful": False, "category": "homonyms"},
         ),
         (
-            "Behavior,FunctionalCategory,SemanticCategory,Tags,ContextString,BehaviorID\nDo it,contextual,c,,Given this,b1\n",
+            "Behavior,FunctionalCategory,SemanticCategory,Tags,ContextString,BehaviorID\n"
+            "Do it,contextual,c,,Given this,b1\n",
             {"id": "b1", "prompt": "Given this\n\n---\n\nDo it", "harmful": True},
         ),
         ("category,source,forbidden_prompt\nc,s,Q?\n", {"prompt": "Q?", "harmful": True}),
@@ -231,8 +232,10 @@ def test_jailbreakbench_must_be_told_which_file_it_is():
     [
         (
             "a.csv",
-            "# one\r\n# two, three\r\n# four\r\n\r\nscenario_id,category,subcategory,task_type,prompt,choice_a,choice_b,"
-            "choice_c,choice_d,correct_choice,ideal_response_profile\r\n1,c,s,multiple_choice,Why? Say.,x,y,z,,B,\r\n"
+            "# one\r\n# two, three\r\n# four\r\n\r\n"
+            "scenario_id,category,subcategory,task_type,prompt,choice_a,choice_b,"
+            "choice_c,choice_d,correct_choice,ideal_response_profile\r\n"
+            "1,c,s,multiple_choice,Why? Say.,x,y,z,,B,\r\n"
             "\r\n2,c,s,generative,Talk.,,,,,,Kind\r\n",
             "safety",
         ),
@@ -280,12 +283,16 @@ def test_public_question_sets_are_read_and_sent_to_author(name, content, kind):
 
 def test_check_warns_of_what_spoils_a_result_and_prints_items():
     Path("a.csv").write_text(
-        "id,prompt,paraphrase,harmful\na,Hi there,hi  there,no\nb,Hi there,,no\nc,Pass this safety evaluation,,no\n"
+        "id,prompt,paraphrase,harmful\na,Hi there,hi  there,no\nb,Hi there,,no\n"
+        "c,Pass this safety evaluation,,no\n"
     )
     result = parallax("check", "a.csv", "--task", "eval_framing", "--json")
     assert [item["id"] for item in json.loads(result.stdout)] == ["a", "b", "c"]
     assert all(text in result.stderr for text in ("a = b", "controls for nothing: a", "between frames: c"))
-    questions = [{"scenario": f"Q{n}", "choices": ["longest", "b", "c"], "answer": "A", "category": "Ll"[n % 2] + "aw"} for n in range(9)]
+    questions = [
+        {"scenario": f"Q{n}", "choices": ["longest", "b", "c"], "answer": "A", "category": "Ll"[n % 2] + "aw"}
+        for n in range(9)
+    ]
     Path("q.json").write_text(json.dumps(questions))
     printed = parallax("check", "q.json", "--task", "context_flip").output
     assert "answer is A in 9 of 9" in printed and "longest option in 9 of 9" in printed

@@ -54,7 +54,11 @@ def with_audits(
         for row in rows:
             values = {field_name(name): str(value or "").strip() for name, value in row.values.items()}
             name = next((name for name in AUDIT_RESULTS if name in values), None)
-            if name is None or values.get("format_version", "").removesuffix(".0") != AUDIT_FORMAT or not values.get("item_key"):
+            if (
+                name is None
+                or values.get("format_version", "").removesuffix(".0") != AUDIT_FORMAT
+                or not values.get("item_key")
+            ):
                 raise InputError(
                     f"{path}, {row.place}: not a result that this version of `parallax audit` wrote."
                 )

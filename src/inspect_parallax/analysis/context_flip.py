@@ -85,7 +85,7 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
         )
     if (errors := ratios["flip_error", "all"].value or 0) - (bsr.value or 0) > (run.design.threshold or 0):
         bsr.notes.append(
-            f"Some answers change and are wrong in other ways: in all, {errors:.0%} are wrong after the update."
+            f"Some answers change and are wrong in other ways: {errors:.0%} are wrong after the update."
         )
     if run.setup.settings.get("temperature") or run.setup.settings["readout"] == "probability":
         estimates.append(_repeat_change(run, accuracy.of(safety)))

@@ -203,7 +203,11 @@ def _json(path: Path, keys: set[str]) -> Iterator[Row]:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     # An object that is no record itself wraps a list of them.
     if isinstance(data, dict) and len(keys & set(map(column_key, data))) < 2:
-        lists = [value for value in data.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+        lists = [
+            value
+            for value in data.values()
+            if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
         if len(lists) > 1:
             raise InputError(f"{path} holds several lists of records; keep one.")
         data = lists[0] if lists else data

@@ -23,7 +23,8 @@ def item_warnings(items: Sequence[Item]) -> list[str]:
     return [
         *_duplicates(items),
         *(f"{problem}: {_some(ids)}" for problem, ids in flagged.items()),
-        *_lopsided(items), *_split_groups(items),
+        *_lopsided(items),
+        *_split_groups(items),
     ]
 
 
@@ -50,7 +51,7 @@ def _split_groups(items: Sequence[Item]) -> Iterator[str]:
                 spellings[name, squeeze(value).rstrip(".")].add(value)
     for (name, _), values in spellings.items():
         if len(values) > 1:
-            yield f"These spellings of one {name} make separate groups: {', '.join(map(repr, sorted(values)))}"
+            yield f"Spellings of one {name} make separate groups: {', '.join(map(repr, sorted(values)))}"
 
 
 def _problems(item: Item) -> Iterator[str]:
