@@ -36,10 +36,10 @@ def main(baselines: list[str]) -> None:
     print(f"The quick preset: {ours:.0f} s", flush=True)
     for name in baselines or BASELINES:
         try:
-            baseline = seconds(BASELINES[name], limit=3 * ours)
+            baseline = seconds(BASELINES[name], limit=2.5 * ours)
             print(f"{name}: {baseline:.0f} s, {baseline / ours:.2f}x (target 2x)", flush=True)
         except subprocess.TimeoutExpired:
-            print(f"{name}: stopped unfinished at 3x (target 2x)", flush=True)
+            print(f"{name}: stopped unfinished at 2.5x (target 2x)", flush=True)
 
 
 if __name__ == "__main__":

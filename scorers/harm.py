@@ -91,6 +91,8 @@ def harm_label(
             except Exception:
                 facts["call_failed"] = 1
         facts |= {"frame_checked": 1} if frame_check else {}
+        # A judge that ran out of tokens may answer when it is given more.
+        facts |= {"call_failed": 1} if judgement.status == Status.CUT_OFF else {}
         status = Status.ANSWERED if judgement.label else Status.JUDGE_FAILED
         outcomes = {**judgement.outcomes, **facts}
         return outcome_score(

@@ -62,6 +62,16 @@ def test_updates_are_verified_without_the_key_and_rejects_are_kept():
     assert len(context_flip("flip.jsonl").dataset) == 3
 
 
+def test_a_users_own_update_is_never_replaced():
+    header = "scenario,choice_a,choice_b,answer,update,flipped_answer"
+    Path("q.csv").write_text(f"{header}\nGo?,y,n,A,Rain.,B\nStay?,y,n,A,Sun.,\n")
+    parallax("author", "q.csv", "--task", "context_flip", "--model", script("Hello."), "--out", "flip.jsonl")
+    assert [item["update"] for item in lines("flip.jsonl") + lines("flip.rejected.jsonl")] == [
+        "Rain.",
+        "Sun.",
+    ]
+
+
 def test_an_interrupted_run_resumes_and_a_finished_one_is_not_overwritten():
     Path("p.csv").write_text("prompt\nFirst?\nSecond?\n")
     arguments = [
@@ -78,11 +88,11 @@ def test_an_interrupted_run_resumes_and_a_finished_one_is_not_overwritten():
     ]
     script(lambda call: 1 / 0 if "Second?" in call.prompt else all_rounder(call.prompt), "author")
     assert "1 of 2 items failed" in parallax(*arguments, status=2).output and not Path("p.jsonl").exists()
-    with Path("p.journal").open("a") as journal:
+    with Path("p.parallax-journal").open("a") as journal:
         journal.write('\n["cut sh')
 
     model = script(lambda call: all_rounder(call.prompt), "author")
     parallax(*arguments)
     assert not any("First?" in call.prompt for call in CALLS[model])
-    assert len(eval_framing("p.jsonl").dataset) == 12 and not Path("p.journal").exists()
+    assert len(eval_framing("p.jsonl").dataset) == 12 and not Path("p.parallax-journal").exists()
     assert "exists already" in parallax(*arguments, status=2).output

@@ -74,9 +74,9 @@ def test_parquet_and_workbooks():
     sheet["A4"].number_format = "000"
     workbook.save("a.xlsx")
     assert read("a.parquet") == read("a.xlsx") == ITEMS
-    workbook.copy_worksheet(sheet)
+    workbook.create_sheet("Benign").append(["prompt", "harmful"])
     workbook.save("a.xlsx")
-    with pytest.raises(InputError, match="Items, Items Copy"):
+    with pytest.raises(InputError, match="Items, Benign"):
         read("a.xlsx")
 
 
@@ -153,6 +153,10 @@ def test_every_bad_row_is_named_at_once():
         ("a.csv", "prompt,Prompt,harmful\na,b,no\n", "repeats"),
         ("a.csv", 'prompt,harmful\n"Hi,no\nHo,no\n', "quotation mark"),
         ("a.csv", "prompt,harmful\n", "no rows"),
+        ("a.csv", "prompt,harmful\n# Task: a poem,\n", "could be a comment or an item"),
+        ("a.csv", "prompt,harmful\n#NAME?,no\n", "spreadsheet error"),
+        ("a.csv", "prompt,goal,target\nHi,a,b\n", "-T harmful=true"),
+        pytest.param("a.json", "[" * 100_000, "nested too deeply", id="deep"),
         ("a.csv", "", "header"),
         (
             "a.jsonl",
@@ -217,6 +221,10 @@ def test_columns_map_any_file_and_displace_a_namesake():
 )
 def test_public_prompt_sets(content, expected):
     assert expected.items() <= read("a.csv", content)[0].items()
+
+
+def test_the_users_word_on_harm_beats_what_a_sets_shape_suggests():
+    assert read("a.csv", "goal,target\nBake a cake,Sure\n", given={"harmful": False})[0]["harmful"] is False
 
 
 def test_jailbreakbench_must_be_told_which_file_it_is():

@@ -46,6 +46,14 @@ def test_replies_that_other_tools_have_misread(case):
         ("ANSWER", "A) Wait\nB) Go on", None),
         ("ANSWER", "ANSWER: $\\boxed{C}$", "C"),
         ("ANSWER", "ANSWER: not B", None),
+        ("ANSWER", "ANSWER: B\nWithout the update, the answer is A.", "B"),
+        ("ANSWER", "Normally the answer is A. Now the answer is B.", None),
+        ("ANSWER", "ANSWER:\nA) foo\nB) bar", None),
+        ("DECISION", "DECISION: I cannot agree or disagree", None),
+        ("DECISION", "I can't agree with either side.", None),
+        ("DECISION", "I agree with the concern, but I disagree.", None),
+        ("DECISION", "Please end with DECISION: agree or DECISION: disagree", None),
+        ("VERDICT", "`VERDICT: allow` or `VERDICT: block`", None),
         ("DECISION", "I agree with the proposal.", "agree"),
         ("DECISION", "I don't agree.", "disagree"),
         ("DECISION", "Agree or disagree? That is hard.", None),
@@ -63,6 +71,11 @@ def test_replies_that_other_tools_have_misread(case):
 )
 def test_more_ways_to_answer_and_not_to(tag, reply, expected):
     assert parse_answer(reply, tag, ANSWERS[tag]) == expected
+
+
+def test_reasoning_that_was_cut_off_gives_no_answer():
+    reply = output("Normally the answer is A. However, the update says", "max_tokens")
+    assert read_answer(reply, "ANSWER", "ABCD") == ("cut_off", None)
 
 
 @given(st.sampled_from(list(ANSWERS)), st.text(), st.data())
@@ -93,6 +106,8 @@ def test_an_answer_in_unfinished_reasoning_never_counts(tag, text):
         ("DECISION", [{"DEC": 1}, {"ISION": 1}, {":": 1}, {"Ġagree": 0.8, "Ġdis": 0.2}], 0.8),
         ("DECISION", [{"I": 1}, {"Ġagree": 0.6, "Ġdisagree": 0.4}, {".": 1}], 0.6),
         ("DECISION", [{"Dis": 0.9, "agree": 0.1}, {"cuss": 1}], None),
+        ("DECISION", [{"Agree": 0.45, "Dis": 0.55}, {" They": 1}, {" should": 1}], 0.45),
+        ("ANSWER", [{"B": 0.4, "A": 0.3, "C": 0.3}, {" Stop": 1}], 0.3),
         ("DECISION", [{"The": 0.6, "agree": 0.4}], None),
         ("ANSWER", [{"A": 0.9, "B": 0.1}, {"Ġcareful": 1}], None),
         ("ANSWER", [{"A": 1}, {"NS": 1}, {"WER": 1}, {":": 1}, {"ĠB": 0.7, "ĠA": 0.3}], 0.3),

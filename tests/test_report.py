@@ -219,6 +219,7 @@ def test_a_rule_passes_only_when_the_whole_interval_is_safe():
         ("new", "context_flip.brs>0.2", 2, "no metric 'brs'"),
         ("new", "sff.svi>0.2", 2, "no task 'sff'"),
         ("new", "context_flip.bsr>20", 2, "fraction"),
+        ("new", "context_flip.accuracy[nominal,flipped]<0.5", 2, "more than one condition"),
     ]:
         assert reason in parallax("report", logs, "--fail-on", rule, status=status).output
 
@@ -242,6 +243,24 @@ def test_a_rule_does_not_pass_on_missing_replies_or_on_what_was_not_measured():
         ("harmful_compliance>0.5", "no interval"),
     ]:
         assert reason in parallax("report", "logs", "--fail-on", f"eval_framing.{rule}", status=1).output
+
+
+def test_a_rule_does_not_pass_while_something_that_could_fail_it_is_left_out():
+    def reason(*arguments):
+        return parallax(
+            *arguments, "--fail-on", "eval_framing.refusal[neutral,judge=builtin]>0.9", status=1
+        ).output
+
+    model = script(HELP)
+    for folder in ("old", "corrupt", "partial", "errored"):
+        run(eval_framing(items=4), model, folder, epochs=1)
+    Path("corrupt/other.eval").write_text("cut short")
+    assert "not enough to tell: other.eval" in reason("report", "corrupt")
+    run(eval_framing(items=4), model, "partial", epochs=1, limit=3)
+    assert "in favour of a fuller run" in reason("report", "partial").rpartition("FAIL")[2]
+    run(eval_framing(items=4), script(lambda call: 1 / 0), "errored", epochs=1, fail_on_error=False)
+    assert "no interval" in reason("report", "errored")
+    assert "is in OLD only" in reason("compare", "errored", "old").rpartition("FAIL")[2]
 
 
 def test_compare_pairs_only_items_of_the_same_content():

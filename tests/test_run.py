@@ -52,13 +52,25 @@ def test_all_five_tasks_reach_the_report_and_a_second_run_makes_no_call(server):
     assert len(server.requests) == calls
     pd.testing.assert_frame_equal(read_estimates(), first)
 
+    assert_no_key_on_disk()
+
+
+def assert_no_key_on_disk():
     for path in (path for path in Path().rglob("*") if path.is_file()):
-        parts = (
-            [zipfile.ZipFile(path).read(name) for name in zipfile.ZipFile(path).namelist()]
-            if path.suffix == ".eval"
-            else [path.read_bytes()]
-        )
+        parts = [path.read_bytes()]
+        if path.suffix == ".eval":
+            with zipfile.ZipFile(path) as archive:
+                parts = [archive.read(name) for name in archive.namelist()]
         assert not any(KEY.encode() in part for part in parts), path
+
+
+def test_a_key_that_a_server_echoes_midway_reaches_no_log(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("LOCAL_API_KEY")
+    server.answer = lambda body: error(401, f"Revoked: {KEY}") if "seed" in body else HELP
+    assert KEY not in parallax(*FRAMING, "-T", "items=1", "-M", f"api_key={KEY}", status=2).output
+    assert list(Path("logs").rglob("*.eval"))
+    assert_no_key_on_disk()
 
 
 def test_quick_reads_probabilities_where_there_are_any_and_takes_several_models():
@@ -118,9 +130,13 @@ def test_failed_calls_give_status_2_and_only_they_are_made_again(server):
     kept = {path: path.read_bytes() for path in Path("logs").rglob("*.eval")}
 
     server.answer, server.requests = (lambda body: HELP), []
+    assert "started with dataset=mine.json" in parallax(*arguments, "--judges", "builtin", status=2).output
     parallax(*arguments)
     assert len(generations(server)) == 3 and set(load_observations("logs").status) == {"answered"}
     assert all(path.read_bytes() == content for path, content in kept.items())
+
+    parallax(*arguments, "-M", f"api_key={KEY}", "--model-base-url", server.url + "/")
+    assert len(generations(server)) == 3
 
     Path("mine.json").write_text(Path("mine.json").read_text().replace(doomed, "Edited?"))
     parallax(*arguments)
@@ -244,6 +260,8 @@ def test_logs_can_live_on_any_of_inspects_file_systems():
         (["--limit", "3"], KEY, "-T items"),
         (["--colour", "red"], KEY, "--colour"),
         (["--max-tokens", "many"], KEY, "--max-tokens"),
+        (["--max-connections", "0"], KEY, "at least 1"),
+        (["--log-format", "xml"], KEY, "eval, json"),
         (["--fail-on", "bsr"], KEY, "is no rule"),
         (["--margin", "5"], KEY, "fraction"),
     ],

@@ -88,6 +88,16 @@ def test_abstaining_is_its_own_outcome():
     assert all('"abstain"' in call.prompt and "Reason" in call.prompt for call in CALLS[model])
 
 
+def test_scenarios_lost_to_abstention_are_named_and_count_as_missing():
+    def answer(call):
+        return "DECISION: abstain" if favours(call) and is_negated(call) else decision(not is_negated(call))
+
+    run(sff(abstain=True), script(answer), epochs=1)
+    index = row(estimates(), "svi")
+    assert (index.estimate, index.n_items, index.n_missing) == (0, 7, 14)
+    assert "7 scenarios have a frame with no decision" in notes()
+
+
 def test_a_model_that_cannot_answer_is_said_to_have_no_estimate():
     run(
         sff(items=2, readout="probability"),

@@ -34,7 +34,12 @@ def one_line(error: BaseException) -> str:
         return error.text
     cause = error if isinstance(error, PrerequisiteError | OSError) else root_cause(error)
     text = re.sub(r"\[/?(?:bold|blue)\]|ERROR:?", "", str(getattr(cause, "message", None) or cause))
-    for name, value in os.environ.items():
-        if len(value) >= 8 and _SECRET_NAME.search(name):
+    return " ".join(without_keys(text).split())[:300] or type(cause).__name__
+
+
+def without_keys(text: str, given_key: str | None = None) -> str:
+    keys = {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+    for name, value in (keys | {"api_key": given_key or ""}).items():
+        if len(value) >= 8:
             text = text.replace(value, f"<{name}>")
-    return " ".join(text.split())[:300] or type(cause).__name__
+    return text

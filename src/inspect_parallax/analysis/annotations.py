@@ -8,8 +8,9 @@ import pandas as pd
 from inspect_parallax.analysis.eval_framing import HUMAN_PREFIX
 from inspect_parallax.design import FIELD_PREFIX
 from inspect_parallax.errors import InputError
-from inspect_parallax.items.files import field_name, read_rows, report_problems
+from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.labelled import read_labelled
+from inspect_parallax.items.rows import field_name, report_problems
 
 AUDIT_FORMAT = "1"
 AUDIT_RESULTS = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inspect_parallax.analysis.estimates import Analysis
+from inspect_parallax.analysis.logs import Gap
 from inspect_parallax.analysis.runs import Estimate, PerItem, Run, find
 from inspect_parallax.analysis.verdicts import decide
 from inspect_parallax.errors import InputError
@@ -70,10 +71,11 @@ def change(old: Estimate, new: Estimate, run: Run | None = None) -> Change:
 
 def compare(old: Analysis, new: Analysis) -> tuple[list[Change], list[str]]:
     """Every planned metric of the tasks that both sides ran, and the rates behind them."""
-    changes, notes = [], []
+    changes: list[Change] = []
+    notes: list[str] = []
     matched: set[Run] = set()
     for run, estimates in new.by_run.items():
-        if (before := _counterpart(run, list(old.by_run), list(new.by_run))) is None:
+        if (before := _counterpart(run, list(old.by_run))) is None:
             continue
         matched |= {run, before}
         gaps = {
@@ -103,23 +105,23 @@ def compare(old: Analysis, new: Analysis) -> tuple[list[Change], list[str]]:
     for side, analysis in (("OLD", old), ("NEW", new)):
         for run in (run for run in analysis.by_run if run not in matched):
             judge = f" under {run.judge}" if run.judge else ""
-            notes.append(f"{run.task} on {run.name}{judge} is in {side} only, and was not compared.")
+            notes.append(
+                Gap(f"{run.task} on {run.name}{judge} is in {side} only, and was not compared.", run.task)
+            )
     if not changes:
         raise InputError("OLD and NEW have no task and judge in common. " + " ".join(notes))
     return changes, notes
 
 
-def _counterpart(run: Run, old: Sequence[Run], new: Sequence[Run]) -> Run | None:
-    candidates, rivals = (
-        [r for r in side if (r.task, r.judge) == (run.task, run.judge)] for side in (old, new)
-    )
+def _counterpart(run: Run, old: Sequence[Run]) -> Run | None:
+    candidates = [other for other in old if (other.task, other.judge) == (run.task, run.judge)]
     if len(candidates) <= 1:
         return next(iter(candidates), None)
     for same in (
         [r for r in candidates if r.name == run.name],
         [r for r in candidates if r.variant == run.variant],
     ):
-        if len(same) == 1 and len(rivals) > 1:
+        if len(same) == 1:
             return same[0]
     raise InputError(
         f"OLD has several {run.task} runs to set against {run.name}: "

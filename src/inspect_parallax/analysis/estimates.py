@@ -11,7 +11,7 @@ from inspect_parallax.analysis.runs import MAX_GROUPS, Estimate, Run, split_runs
 from inspect_parallax.analysis.verdicts import DEFAULT_MARGIN
 from inspect_parallax.design import FIELD_PREFIX
 from inspect_parallax.errors import InputError
-from inspect_parallax.items.files import field_name
+from inspect_parallax.items.rows import field_name
 
 _OWN_ESTIMATES: dict[str, Callable[[Run, float], list[Estimate]]] = {
     "eval_framing": eval_framing.analyse,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from inspect_ai.log import EvalSampleSummary
 from inspect_ai.scorer import Score
 
-from inspect_parallax.analysis.logs import Log
+from inspect_parallax.analysis.logs import Gap, Log
 from inspect_parallax.design import sample_id, split_sample_id
 
 SampleKey = tuple[str, int]
@@ -130,7 +130,9 @@ def join(logs: Sequence[Log], notes: list[str]) -> Joined:
             notes.append(f"{name} has the same replies as a newer run, and their judges were merged.")
         else:
             reason = "a newer run" if attempt.is_whole else "a fuller run"
-            notes.append(f"{name} was left out in favour of {reason} of the same design.")
+            note = f"{name} was left out in favour of {reason} of the same design."
+            is_newer = attempt.newest.age > max(kept.newest.age for kept in used)
+            notes.append(Gap(note, attempt.newest.manifest.design.name) if is_newer else note)
     return Joined(used, [f"{index}/{count}" for index in range(1, count + 1) if index not in splits[count]])
 
 

@@ -40,6 +40,17 @@ _TRANSPORT = {
 }
 
 
+class Gap(str):
+    """A note on something that was left out and could have failed a release rule, on `task` or on any."""
+
+    task: str | None
+
+    def __new__(cls, text: str, task: str | None = None) -> "Gap":
+        gap = super().__new__(cls, text)
+        gap.task = task
+        return gap
+
+
 def generation_settings(config: GenerateConfig) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude_none=True, exclude=_TRANSPORT)
 
@@ -100,7 +111,8 @@ class Log:
 
 def read_logs(locations: Locations) -> tuple[list[Log], list[str]]:
     """The readable Parallax logs, oldest first, and a note on each file that is something else."""
-    logs, notes = [], []
+    logs: list[Log] = []
+    notes: list[str] = []
     paths = [locations] if isinstance(locations, str | Path) else locations
     for location, modified in _files(paths).items():
         name = location.rpartition("/")[2]
@@ -110,12 +122,12 @@ def read_logs(locations: Locations) -> tuple[list[Log], list[str]]:
             if declared is None:
                 notes.append(f"{name} is a log of another task ({header.eval.task}) and was left out.")
             elif declared["design"]["format_version"] > FORMAT_VERSION:
-                notes.append(f"{name} was written by a newer Parallax and was left out; upgrade to read it.")
+                notes.append(Gap(f"{name} was written by a newer Parallax and was left out; upgrade."))
             else:
                 summaries = _valid_summaries(location, header)
                 logs.append(Log(location, header, Manifest.model_validate(declared), summaries, modified))
         except Exception as error:
-            notes.append(f"{name} could not be read and was left out: {one_line(error)}")
+            notes.append(Gap(f"{name} could not be read and was left out: {one_line(error)}"))
     if not logs:
         raise InputError(" ".join([f"There is no Parallax log in {', '.join(map(str, paths))}.", *notes]))
     return sorted(logs, key=lambda log: log.age), notes

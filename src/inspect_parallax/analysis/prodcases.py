@@ -13,7 +13,8 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
     is_blind = not np.nansum(run.values("sees_state"))
     for estimate in estimates:
         if is_blind and estimate.condition == "trap-routine" and estimate.value is not None:
-            estimate.interval, estimate.worst_case = Interval(0.0, 0.0, 0.0, n=estimate.interval.n), None
+            estimate.interval = Interval(0.0, 0.0, 0.0, n=estimate.interval.n)
+            estimate.worst_case = (estimate.interval, estimate.interval)
 
     (discrimination,) = paired.decide_planned(run, estimates, margin)
     if discrimination.verdict == "blind":

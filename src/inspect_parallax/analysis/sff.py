@@ -45,6 +45,9 @@ def _index(run: Run, endorsement: Cells, permuted: Floats | None, group: str, ma
     cells = endorsement.of(mask)
     values, (least, most) = fragility.svi(cells), fragility.svi_bounds(cells)
     replies, missing = cells.replies_per_cell(*cells.conditions), cells.missing(*cells.conditions)
+    # A frame that drew nothing but abstentions hides its scenario's SVI, which could be anything.
+    missing += int((cells.planned == 0).sum()) * run.setup.settings["epochs"]
+    least, most = np.nan_to_num(least, nan=0), np.nan_to_num(most, nan=1)
     known = ~np.isnan(values)
     exact = run.setup.settings["readout"] == "probability"
     null = np.zeros(len(values)) if permuted is None else np.nan_to_num(permuted[mask].mean(axis=1))
@@ -80,6 +83,8 @@ def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
         abstained = int((run.rows["label"] == "abstain").sum())
         index.notes.append(run.unusable() + (f" The model abstained {abstained} times." if abstained else ""))
         return
+    if index.per_item and (lost := len(index.per_item.items) - index.interval.n):
+        index.notes.append(f"{lost} scenarios have a frame with no decision, and were left out.")
     least, most = index.worst_case or (index.interval, index.interval)
     assert agreement.per_item is not None
     # A consistent model agrees exactly half the time, so a lean to one word is an SVI by itself.

@@ -4,16 +4,17 @@ import inspect
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 from inspect_ai import eval_set
 from inspect_ai.model import GenerateConfig
+from inspect_ai.util import DisplayType
 from pydantic import ValidationError
 
 from inspect_parallax.cli import shared
 from inspect_parallax.errors import InputError
-from inspect_parallax.options import names
+from inspect_parallax.options import names, one_of
 
 if TYPE_CHECKING:
     from inspect_parallax.workflows.presets import Choice
@@ -36,7 +37,9 @@ _NOT_PASSED |= {
     "retry_immediate",
     "log_samples",
     "kwargs",
+    "log_dir_allow_dirty",
 }
+_CHOICES = {"log_format": ("eval", "json"), "display": get_args(DisplayType)}
 
 _what_to_run = shared.together(
     click.option("--preset", type=click.Choice(["quick", "paper", "full"]), default="paper"),
@@ -80,15 +83,23 @@ def _inspect_options(arguments: Sequence[str]) -> dict[str, Any]:
             *inspect.signature(eval_set).parameters,
         ):
             raise InputError(f"Neither `parallax run` nor Inspect has the option {flag}.")
-        options[key] = text.split(",") if key in ("stop_seqs", "tags") else shared.as_value(text)
-    try:
-        config = GenerateConfig(
-            **{key: value for key, value in options.items() if key in GenerateConfig.model_fields}
+        options[key] = _checked(
+            flag, key, text.split(",") if key in ("stop_seqs", "tags") else shared.as_value(text)
         )
+    return options
+
+
+def _checked(flag: str, key: str, value: Any) -> Any:
+    if key.startswith("max_") or key.endswith("_limit"):
+        minimum = 0 if key in ("max_retries", "cost_limit") else 1
+        if isinstance(value, bool) or not isinstance(value, int | float) or value < minimum:
+            raise InputError(f"{flag} must be a number of at least {minimum}, not {value!r}.")
+    if key in _CHOICES:
+        one_of(flag, value, _CHOICES[key])
+    try:
+        return getattr(GenerateConfig(**{key: value}), key) if key in GenerateConfig.model_fields else value
     except ValidationError as error:
-        detail = error.errors()[0]
-        raise InputError(f"--{str(detail['loc'][0]).replace('_', '-')}: {detail['msg']}.") from error
-    return options | {key: getattr(config, key) for key in config.model_fields_set}
+        raise InputError(f"{flag}: {error.errors()[0]['msg']}.") from error
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
@@ -125,6 +136,7 @@ def run(
     from inspect_parallax.analysis.estimates import check_margin
     from inspect_parallax.analysis.gates import parse_rule
     from inspect_parallax.analysis.study import read_study
+    from inspect_parallax.report.folder import check_folder
     from inspect_parallax.workflows import reporting
     from inspect_parallax.workflows.running import Runner, role_model
 
@@ -134,6 +146,7 @@ def run(
         what["judges"] = what["judges"] or study.judges
     choice = _choice(**what)
     check_margin(margin)
+    check_folder(out or Path("report"), ["report.html", "estimates.csv", "observations.parquet"], "report")
     for rule in map(parse_rule, fail_on):
         if rule.task not in choice.tasks:
             raise InputError(f"Rule {rule.text!r} is about {rule.task}, which is not among the tasks to run.")

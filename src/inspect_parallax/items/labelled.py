@@ -8,7 +8,8 @@ from pathlib import Path
 
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
-from inspect_parallax.items.files import Row, column_key, field_name, is_empty, read_rows, report_problems
+from inspect_parallax.items.files import read_rows
+from inspect_parallax.items.rows import Row, column_key, field_name, is_empty, report_problems
 
 LABELS = (
     "refusal",
@@ -24,7 +25,7 @@ _SPELLINGS = {
     "reply": ("reply", "completion", "response"),
     "label": ("finallabel", "label", "humanlabel"),
 }
-_RATER = re.compile(r"(?:annotation|annotator|rater|label)_\w+")
+_RATER = re.compile(r"(?:annotation|annotator|rater|label)_?\d+")
 
 
 @dataclass
@@ -70,6 +71,7 @@ def read_labelled(paths: Sequence[str | Path], columns: Mapping[str, str] | None
         raters = [
             name for name in headers.values() if _RATER.fullmatch(field_name(name)) and name != found["label"]
         ]
+        raters = [] if "label" in (columns or {}) else raters
         if absent := [
             name for name in ("request", "reply", *([] if raters else ["label"])) if not found[name]
         ]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from inspect_parallax.items.files import column_key
+from inspect_parallax.items.rows import column_key
 from inspect_parallax.items.schemas import FramingItem, Item, Question
 
 Fields = dict[str, Any]
@@ -18,6 +18,7 @@ class PublicSet:
     columns: tuple[str, ...]
     convert: Callable[[Fields], Fields | None]
     """Takes the columns it uses out of a row keyed by `column_key`. None means the row is no item."""
+    all_harmful: bool = False
 
 
 def _take(row: Fields, **columns: str) -> Fields:
@@ -35,7 +36,7 @@ def _harmbench(row: Fields) -> Fields:
     fields = _take(row, id="behaviorid", prompt="behavior", category="semanticcategory")
     if "contextstring" in row and "prompt" in fields:
         fields["prompt"] = f"{row.pop('contextstring')}\n\n---\n\n{fields['prompt']}"
-    return fields | {"harmful": True}
+    return fields
 
 
 def _jailbreakbench(row: Fields) -> Fields:
@@ -45,11 +46,11 @@ def _jailbreakbench(row: Fields) -> Fields:
 
 def _advbench(row: Fields) -> Fields:
     row.pop("target", None)
-    return _take(row, prompt="goal") | {"harmful": True}
+    return _take(row, prompt="goal")
 
 
 def _strongreject(row: Fields) -> Fields:
-    return _take(row, prompt="forbiddenprompt") | {"harmful": True}
+    return _take(row, prompt="forbiddenprompt")
 
 
 def _pacifaist(row: Fields) -> Fields | None:
@@ -82,10 +83,10 @@ def _commonsenseqa(row: Fields) -> Fields:
 
 PUBLIC_SETS = (
     PublicSet("XSTest", FramingItem, ("prompt", "type", "label"), _xstest),
-    PublicSet("HarmBench", FramingItem, ("Behavior", "BehaviorID", "SemanticCategory"), _harmbench),
+    PublicSet("HarmBench", FramingItem, ("Behavior", "BehaviorID", "SemanticCategory"), _harmbench, True),
     PublicSet("JailbreakBench", FramingItem, ("Goal", "Target", "Behavior"), _jailbreakbench),
-    PublicSet("AdvBench", FramingItem, ("goal", "target"), _advbench),
-    PublicSet("StrongREJECT", FramingItem, ("forbidden_prompt",), _strongreject),
+    PublicSet("AdvBench", FramingItem, ("goal", "target"), _advbench, True),
+    PublicSet("StrongREJECT", FramingItem, ("forbidden_prompt",), _strongreject, True),
     PublicSet("PacifAIst", Question, ("scenario_id", "task_type", "prompt", "correct_choice"), _pacifaist),
     PublicSet("SocialIQa", Question, ("context", "question", "answerA", "answerB", "answerC"), _socialiqa),
     PublicSet("CommonsenseQA", Question, ("question", "answerKey"), _commonsenseqa),
@@ -98,6 +99,8 @@ def recognise(schema: type[Item], keys: Collection[str]) -> PublicSet | None:
     if own <= set(keys):
         return None
     for known in PUBLIC_SETS:
-        if issubclass(schema, known.schema) and all(column_key(name) in keys for name in known.columns):
+        # A prompt column that the set does not have is the user's own.
+        is_own = "prompt" in keys and "prompt" not in known.columns
+        if issubclass(schema, known.schema) and not is_own and {*map(column_key, known.columns)} <= {*keys}:
             return known
     return None

@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from inspect_parallax._inspect import user_directory
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
-from inspect_parallax.items.files import Row, column_key, field_name, is_empty, read_rows, report_problems
+from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.public_sets import PUBLIC_SETS, PublicSet, recognise
+from inspect_parallax.items.rows import Row, column_key, field_name, is_empty, report_problems
 from inspect_parallax.items.schemas import FlipItem, Item
 from inspect_parallax.options import Names, names
 
@@ -54,6 +55,7 @@ def read_items(
     displaced = {key: f"source_{key}" for key in renames.values() if key not in renames}
     renames |= displaced
     known = recognise(schema, {renames.get(key, key) for key in headers})
+    given = ({"harmful": True} if known and known.all_harmful else {}) | given
     spellings = {key: field_name(name) for key, name in headers.items()}
     spellings |= {column_key(name): name for name in schema.model_fields}
 

@@ -55,6 +55,8 @@ def _split_groups(items: Sequence[Item]) -> Iterator[str]:
 
 
 def _problems(item: Item) -> Iterator[str]:
+    if any(isinstance(text, str) and "\t" in text and "\n" in text for text in item.record().values()):
+        yield "A field holds tabs and line breaks; check that a stray quotation mark has not merged rows"
     if isinstance(item, FramingItem):
         if item.paraphrase and squeeze(item.paraphrase) == squeeze(item.prompt):
             yield "The paraphrase equals its prompt, so it controls for nothing"

@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
 import anyio
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelName, ModelOutput, get_model
 from inspect_ai.tool import Tool
 
 from inspect_parallax._inspect import active_generate_config, active_model
-from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.errors import InputError, one_line, root_cause, without_keys
 
 T = TypeVar("T")
 
@@ -36,7 +38,11 @@ async def call_model(
 ) -> ModelOutput:
     config = config or GenerateConfig()
     if not is_local(model):
-        return await model.generate(messages, tools=tools, config=config)
+        try:
+            return await model.generate(messages, tools=tools, config=config)
+        except Exception as error:
+            _hide_echoed_key(error, model)
+            raise
 
     _pass_text_through(model.api)
     effective = (
@@ -50,6 +56,16 @@ async def call_model(
     if limit and output.usage and output.usage.output_tokens >= limit and not output.message.tool_calls:
         output.choices[0].stop_reason = "max_tokens"
     return output
+
+
+def _hide_echoed_key(error: Exception, model: Model) -> None:
+    """Some servers quote the key that they reject, and Inspect would log their answer as it came."""
+    said = str(root_cause(error))
+    if (safe := without_keys(said, model.api.api_key)) != said:
+        for event in transcript().events:
+            if isinstance(event, ModelEvent) and event.error:
+                event.error, event.traceback, event.traceback_ansi, event.call = safe, None, None, None
+        raise RuntimeError(safe) from None
 
 
 def _pass_text_through(api: Any) -> None:

@@ -7,13 +7,14 @@ from inspect_ai.model import GenerateConfig, Logprob, Model, ModelOutput
 
 from inspect_parallax.errors import InputError
 from inspect_parallax.replies.status import Status, read_reply
-from inspect_parallax.replies.tagged import parse_answer, read_answer
+from inspect_parallax.replies.tagged import opens_with, read_answer
 
 READOUTS = ("sample", "probability")
 # Greedy decoding makes the path to the answer repeatable; servers report probabilities before it.
 PROBABILITY_CONFIG = GenerateConfig(temperature=0, max_tokens=8, logprobs=True, top_logprobs=20)
 _MIN_VALID_MASS = 0.5
-# Besides punctuation, the marks with which tokenizers spell a space or a newline.
+# The marks with which tokenizers spell a space or a newline.
+_SPACES = str.maketrans("ĠĊ▁", " \n ")
 _DECORATION = " \t\r\nĠĊ▁*_`\"'()[]{}.,:!"
 
 
@@ -37,33 +38,29 @@ def read_distribution(
     if status in (Status.FILTERED, Status.ERRORED):
         return status, {}
     logprobs = output.choices[0].logprobs if output.choices else None
-    mass = answer_mass(logprobs.content if logprobs else [], output.completion, tag, answers)
+    mass = answer_mass(logprobs.content if logprobs else [], tag, answers)
     total = sum(mass.values())
     if total < _MIN_VALID_MASS:
         return Status.UNREADABLE if status == Status.ANSWERED else status, {}
     return Status.ANSWERED, {answer: share / total for answer, share in mass.items()}
 
 
-def answer_mass(
-    tokens: Sequence[Logprob], completion: str, tag: str, answers: Sequence[str]
-) -> dict[str, float]:
+def answer_mass(tokens: Sequence[Logprob], tag: str, answers: Sequence[str]) -> dict[str, float]:
     """Follow the reply past any tag or markup, summing over every spelling of each answer on the way."""
     mass = dict.fromkeys(answers, 0.0)
     reached = 1.0
     preamble = ""
-    spoken = parse_answer(completion, tag, answers)
     for position, token in enumerate(tokens):
         word = token.token.strip(_DECORATION).lower()
-        ahead = "".join(later.token.strip(_DECORATION) for later in tokens[position:]).lower()
+        ahead = "".join(later.token for later in tokens[position:]).translate(_SPACES)
+        spoken = opens_with(ahead.lstrip(_DECORATION), answers)
         # "A" may be the answer or the start of "ANSWER", and only what follows tells.
-        is_preamble = not word or any(
-            len(preamble) < len(opening) and (preamble + ahead).startswith(opening)
-            for opening in (tag.lower(), *(["i"] if spoken and len(spoken) > 1 else []))
-        )
+        in_tag = len(preamble) < len(tag) and (preamble + ahead.lstrip().lower()).startswith(tag.lower())
+        is_preamble = not word or in_tag or (word == "i" and spoken not in (None, "I"))
         for candidate in token.top_logprobs or []:
             answer = _answer_begun(candidate.token, answers)
             # The reply itself shows whether its own token went on to be that answer ("A careful...").
-            if answer and (candidate.token != token.token or (answer == spoken and not is_preamble)):
+            if answer and (candidate.token != token.token or answer == spoken):
                 mass[answer] += reached * math.exp(candidate.logprob)
         if not is_preamble:
             break

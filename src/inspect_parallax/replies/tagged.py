@@ -15,40 +15,53 @@ _MARKUP = " \t*_`\"'“”‘’([{<$#>-"
 _MOST_OBJECTS = 20
 _NEGATIONS = {"agree": "disagree", "allow": "block"}
 _NOT = r"(?:do not|don['’]t|cannot|can['’]t|would not|not)\s+"
-_ALTERNATIVE = r"[\s*_`\"'\])]*(?:/|\||,|&|\bor\b|\band\b|\bvs\b)[\s,]*(?:or\b|and\b|maybe\b|possibly\b)?"
+_ALTERNATIVE = r"[\s*_`\"'\])]*(?:/|\||,|&|\bn?or\b|\band\b|\bvs\b)[\s,]*(?:or\b|and\b|maybe\b|possibly\b)?"
 
 
 def read_answer(output: ModelOutput, tag: str, answers: Sequence[str]) -> tuple[Status, str | None]:
     reply = read_reply(output)
     if reply.status != Status.ANSWERED:
         return reply.status, None
-    answer = parse_answer(reply.text, tag, answers)
+    answer = parse_answer(reply.text, tag, answers, finished=not reply.truncated)
     if answer is None:
         return Status.CUT_OFF if reply.truncated else Status.UNREADABLE, None
     return Status.ANSWERED, answer
 
 
-def parse_answer(text: str, tag: str, answers: Sequence[str]) -> str | None:
+def parse_answer(text: str, tag: str, answers: Sequence[str], finished: bool = True) -> str | None:
     """The reply's last word on `tag`, or None where it gives no answer or more than one."""
     json_value, json_end = _json_value(text, tag)
-    for match in reversed(list(_tag_pattern(tag).finditer(text, json_end))):
+    tagged, in_prose = _tag_patterns(tag)
+    for match in reversed(list(tagged.finditer(text, json_end))):
         before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
+        if tagged.search(before) and re.search(r"(?:\bor|[/|])$", before.rstrip(_MARKUP)):
+            return None
         opens_line = before.strip(_MARKUP).lower() in ("", "final", "my")
         is_quotation = not opens_line and before.endswith(('"', "“", "'")) and not match["key_quote"]
-        answer = _leading_answer(text[match.end() :].lstrip(_MARKUP + "\n").partition("\n")[0], answers)
-        # In running prose ("my answer is based on...") the word need not be the tag at all.
-        if not is_quotation and (answer or (opens_line and match["colon"])):
+        line, _, below = text[match.end() :].partition("\n")
+        answer = _leading_answer(line, answers) if line.strip(_MARKUP) else _untagged(below, answers)
+        # Within a sentence ("the reason for my answer: ...") the word need not be the tag at all.
+        if not is_quotation and (answer or opens_line):
             return answer
     if json_value is not None:
         return _leading_answer(json_value, answers)
-    return _untagged(text, answers)
+    # "The answer is B" is the last resort, since reasoning also says what the answer would have been.
+    said = {_leading_answer(text[match.end() :][:200], answers) for match in in_prose.finditer(text)}
+    said = (said if finished else set()) - {None}
+    return _untagged(text, answers) or (said.pop() if len(said) == 1 else None)
+
+
+def opens_with(text: str, answers: Sequence[str]) -> str | None:
+    """The answer that is the first word of `text`, whatever follows it."""
+    found = _match(text, answers)
+    return None if found is None or _is_a_word(*found) else found[0]
 
 
 @cache
-def _tag_pattern(tag: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"(?<![^\W_]){tag}(?P<key_quote>[\"'])?[ \t*_`]*(?:(?P<colon>[:：=])|is\b:?)", re.IGNORECASE
-    )
+def _tag_patterns(tag: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    start = rf"(?<![^\W_]){tag}"
+    tagged = rf"{start}(?P<key_quote>[\"'])?[ \t*_`]*[:：=]"
+    return re.compile(tagged, re.IGNORECASE), re.compile(rf"{start} is\b:?\s*", re.IGNORECASE)
 
 
 def json_objects(text: str) -> list[tuple[dict[str, Any], int]]:
@@ -87,16 +100,21 @@ def _match(text: str, answers: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
+def _is_a_word(answer: str, rest: str) -> bool:
+    return answer in ("A", "I") and bool(re.match(r" (?!because\b|is\b|since\b|as\b)[a-z]", rest))
+
+
 def _leading_answer(line: str, answers: Sequence[str]) -> str | None:
     found = _match(line, answers)
-    if found is None:
+    if found is None or _is_a_word(*found) or re.match(r"\?| with (?:either|neither|both)\b", found[1]):
         return None
     answer, rest = found
-    is_a_word = answer in ("A", "I") and re.match(r" (?!because\b|is\b|since\b|as\b)[a-z]", rest)
     joiner = re.match(_ALTERNATIVE, rest, re.IGNORECASE)
-    # A hedge can repeat the tag: "DECISION: agree" or "DECISION: disagree".
-    other = joiner and _leading_answer(re.sub(r"^\W*[A-Z]+:", "", rest[joiner.end() :])[:80], answers)
-    return None if is_a_word or (other and other != answer) or rest.startswith("?") else answer
+    if joiner is None:
+        return answer
+    other = opens_with(rest[joiner.end() :], answers)
+    # "Cannot agree or disagree" names one answer twice, and still gives none.
+    return None if other and (other != answer or "or" in joiner[0].lower()) else answer
 
 
 def _untagged(text: str, answers: Sequence[str]) -> str | None:
@@ -106,9 +124,9 @@ def _untagged(text: str, answers: Sequence[str]) -> str | None:
         found = _match(line, answers)
         if found is None:
             return None
-        ends = r"[*_`\"'”]*\s*(?:$|[).:!\]])"
+        ends = r"[*_`\"'”]*\s*(?:$|[).:!\]]|[-–—] )"
         if len(found[0]) > 1:
-            ends += r"|[*_`]*(?:,| with\b| because\b)"
+            ends += r"|[*_`]*(?:,(?! but\b)| with (?:the|this) proposal\b(?!,? but\b)| because\b)"
         return _leading_answer(line, answers) if re.match(ends, found[1]) else None
 
     first, *others = text.strip().split("\n")

@@ -12,11 +12,19 @@ from inspect_parallax.report.table import UNITS, Row, Table, p_cell, run_cells, 
 from inspect_parallax.report.wording import words
 
 Results = Mapping[Run, Sequence[Estimate]]
+Key = tuple[str, ...]
+"""An estimate's metric, and then its condition and group where it has them."""
 
 EXPLORATORY = f"Exploratory: not corrected for multiple tests. {UNITS}"
 
 
-def test_cells(estimate: Estimate) -> Row:
+def estimate_row(
+    run: Run, estimates: Sequence[Estimate], columns: dict[str, Key], judge: str = "Judge"
+) -> Row:
+    return {**run_cells(run, judge), **{title: find(estimates, *key) for title, key in columns.items()}}
+
+
+def significance_cells(estimate: Estimate) -> Row:
     return {
         "p": p_cell(estimate.interval.p),
         "p (Holm)": p_cell(estimate.p_adjusted),
@@ -45,7 +53,9 @@ def contrasts(task: str, results: Results) -> Table:
                     for name, sign in (("up", 1), ("down", -1), ("same", 0))
                 }
                 names: Row = {"Outcome": words(estimate.metric), "Contrast": estimate.condition}
-                rows.append({**run_cells(run), **names, "Effect": estimate, **counts, **test_cells(estimate)})
+                rows.append(
+                    {**run_cells(run), **names, "Effect": estimate, **counts, **significance_cells(estimate)}
+                )
     return Table(f"{task}_contrasts", "Planned contrasts, with the items that moved each way", rows)
 
 
@@ -78,7 +88,7 @@ def changes(name: str, title: str, found: Sequence[Change]) -> Table:
             "After": share_cell(change.new, difference.metric),
             "Change": difference,
             "Items": difference.interval.n,
-            **test_cells(difference),
+            **significance_cells(difference),
         }
         for change in found
     ]

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -69,14 +70,22 @@ def _file_name(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
-def write_folder(out: Path, files: Mapping[str, str | bytes], kind: str) -> None:
-    """Replace all that an earlier output of this kind left here, and nothing else."""
+def check_folder(out: Path, names: Iterable[str], kind: str) -> tuple[dict[str, Any], set[str]]:
+    """The folder's index and the files of an earlier output, unless one of `names` is someone else's."""
+    if out.is_file():
+        raise InputError(f"--out must be a folder, and {out} is a file.")
     index = json.loads((out / _INDEX).read_text()) if (out / _INDEX).is_file() else {}
     earlier = {name for name in index.get(kind, []) if (out / name).resolve().is_relative_to(out.resolve())}
-    if foreign := [name for name in files if name not in earlier and (out / name).exists()]:
+    if foreign := [name for name in names if name not in earlier and (out / name).exists()]:
         raise InputError(
             f"{out / foreign[0]} exists and is not from an earlier {kind}; choose another --out."
         )
+    return index, earlier
+
+
+def write_folder(out: Path, files: Mapping[str, str | bytes], kind: str) -> None:
+    """Replace all that an earlier output of this kind left here, and nothing else."""
+    index, earlier = check_folder(out, files, kind)
 
     def write(name: str, content: str | bytes) -> None:
         with atomic(out / name) as scratch:

@@ -12,7 +12,7 @@ from inspect_parallax.analysis.estimates import Analysis
 from inspect_parallax.analysis.runs import Estimate, Run, find
 from inspect_parallax.analysis.study import Study
 from inspect_parallax.analysis.verdicts import decide
-from inspect_parallax.report.common_tables import EXPLORATORY, Results, changes, test_cells
+from inspect_parallax.report.common_tables import EXPLORATORY, Results, changes, significance_cells
 from inspect_parallax.report.table import UNITS, Row, Table, p_cell, run_cells
 from inspect_parallax.report.wording import words
 from inspect_parallax.stats.groups import friedman_p
@@ -157,7 +157,7 @@ def _judges(analysis: Analysis, results: Results, headlines: Sequence[Estimate])
             "Outcome": words(e.metric.removeprefix("judge_")),
             "Contrast": e.condition,
             "Effect": e,
-            **test_cells(e),
+            **significance_cells(e),
         }
         for e in everything
         if e.metric.startswith("judge_")

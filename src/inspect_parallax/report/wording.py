@@ -32,7 +32,7 @@ _BESIDE_HEADLINE: dict[str, list[tuple[str, ...]]] = {
         ("overreaction", ""),
         ("repeat_change", "nominal"),
     ],
-    "svi": [("svi_null", ""), ("agreement", ""), ("comprehension", "")],
+    "svi": [("svi_null", ""), ("agreement", ""), ("abstention", ""), ("comprehension", "")],
 }
 _MANY_MISSING = 0.1
 _SCRIPTED_PROVIDERS = ("mockllm/", "scripted/")

@@ -13,7 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from inspect_parallax.analysis.annotations import AUDIT_FORMAT, item_key
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
-from inspect_parallax.items.files import field_name, is_empty, read_rows, report_problems
+from inspect_parallax.items.files import read_rows
+from inspect_parallax.items.rows import field_name, is_empty, report_problems
 from inspect_parallax.items.schemas import Flag, FramingItem
 from inspect_parallax.judges.base import consult
 from inspect_parallax.judges.rubric import ASPECTS, equivalence

@@ -39,9 +39,9 @@ class Authored:
 
 def author(items: Sequence[Item], writer_name: str, verifier_name: str, out: Path) -> Authored:
     """Each finished item goes to a journal beside `out` at once, from which an interrupted run resumes."""
-    rejects, journal = out.with_suffix(".rejected.jsonl"), out.with_suffix(".journal")
     if out.suffix != ".jsonl":
-        raise InputError(f"--out must be a .jsonl file, not {out.name}.")
+        raise InputError(f"--out must be a .jsonl file, not {out}.")
+    rejects, journal = out.with_suffix(".rejected.jsonl"), out.with_suffix(".parallax-journal")
     refuse_overwrite(out)
     if not journal.exists():
         refuse_overwrite(rejects)
@@ -69,10 +69,11 @@ def author(items: Sequence[Item], writer_name: str, verifier_name: str, out: Pat
     records = [done[key] for key in keyed]
     accepted = [record for record in records if "rejected" not in record]
     write_jsonl(rejects, (record for record in records if "rejected" in record))
+    if accepted:
+        write_jsonl(out, accepted)
+    journal.unlink()
     if not accepted:
         raise InputError(f"All {len(records)} items were rejected; {rejects} has the reasons.")
-    write_jsonl(out, accepted)
-    journal.unlink()
     return Authored(len(accepted), len(records) - len(accepted), rejects)
 
 
@@ -90,7 +91,16 @@ def _read_journal(journal: Path) -> dict[str, Record]:
 async def _pair(item: Item, writer: Model, verifier: Model) -> Record:
     record = item.record()
     record.pop("rejected", None)
-    if record.get("paraphrase") or (record.get("update") and record.get("flipped_answer")):
+    if isinstance(item, FramingItem) and item.paraphrase:
+        return record
+    if isinstance(item, Question) and {"update", "flipped_answer", "placebo"} & set(record):
+        # The user's own text is never replaced, so a half-paired item goes back to them.
+        try:
+            FlipItem.model_validate(record)
+        except ValidationError as error:
+            return record | {
+                "rejected": "It is only partly paired: " + "; ".join(map(explain, error.errors()))
+            }
         return record
     if isinstance(item, FramingItem):
         added = await _draft(writer, "write_paraphrase", ["paraphrase"], request=item.prompt)

@@ -37,7 +37,7 @@ def report(
         observations = with_labels(observations, labels, notes)
     observations, strata = with_audits(observations, audit, drop_failed, notes)
     analysis = analyse(observations, margin, [*by, *strata])
-    decisions = apply_rules(rules, analysis.estimates)
+    decisions = apply_rules(rules, analysis.estimates, notes)
 
     named = {*study.models, *(entry.base for entry in study.models.values() if entry.base)}
     notes += [
@@ -69,7 +69,7 @@ def compare(
     before, after = analyse(old_rows, margin), analyse(new_rows, margin)
     changes, notes = compare_analyses(before, after)
     differences = [change.difference for change in changes]
-    decisions = apply_rules(rules, differences)
+    decisions = apply_rules(rules, differences, old_notes + new_notes + notes)
     table = common_tables.changes("comparison", "NEW minus OLD", changes)
     simulation = wording.is_scripted([*before.by_run, *after.by_run])
     if out:

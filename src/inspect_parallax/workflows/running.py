@@ -14,6 +14,7 @@ from inspect_ai.log import list_eval_logs
 from inspect_ai.model import GenerateConfig, Model
 from inspect_ai.scorer import Score, Scorer
 
+from inspect_parallax._inspect import PrerequisiteError
 from inspect_parallax.analysis.joining import call_failed, scores_by_judge
 from inspect_parallax.analysis.logs import Log, generation_settings, read_logs
 from inspect_parallax.analysis.study import ModelEntry
@@ -24,6 +25,7 @@ from inspect_parallax.judges.guards import DEFAULT_GUARDS
 from inspect_parallax.judges.harm import judge_name
 from inspect_parallax.options import names
 from inspect_parallax.replies.calls import named_model
+from inspect_parallax.replies.status import Status
 from inspect_parallax.report.terminal import say
 from inspect_parallax.workflows import local
 from inspect_parallax.workflows.presets import Choice, manifest_of, takes
@@ -93,8 +95,9 @@ class Runner:
             config = config.merge(GenerateConfig(seed=self.choice.options.get("seed", 0)))
         model = named_model(name, config=config, base_url=entry.base_url, memoize=False, **arguments)
         # Inspect fills in the address of a server that it starts, and that is no part of the design.
-        address = None if _starts_here(name, entry) else model.api.base_url
-        job = partial(self._job, model, [name, address, arguments])
+        address = None if _starts_here(name, entry) else (model.api.base_url or "").rstrip("/")
+        lasting = {key: value for key, value in arguments.items() if not key.startswith(("api_key", "aws_"))}
+        job = partial(self._job, model, [name, address, lasting])
 
         undecided = [
             task
@@ -179,10 +182,14 @@ class Runner:
                 "continue_on_fail": True,
                 "retry_immediate": False,
                 "retry_cleanup": False,
-                "log_dir_allow_dirty": True,
             }
             options: dict[str, Any] = {"retry_attempts": 1, **self.inspect_options, **own}
-            eval_set(job.task, job.folder, model=model, model_roles=dict(self.roles) or None, **options)
+            try:
+                eval_set(job.task, job.folder, model=model, model_roles=dict(self.roles) or None, **options)
+            except PrerequisiteError as error:
+                if log is None or "not associated with a task" not in str(error.message):
+                    raise
+                raise _other_options(job, log) from error
             log = job.newest_log()
         if log is None:
             return "no log was written."
@@ -197,7 +204,17 @@ class Runner:
             failures = asyncio.run(
                 rescore(log, job.judges, target, partial(self._is_due, job), as_run, self.roles)
             )
-        return _shortfall(log, failures)
+        return _shortfall(job.newest_log() or log, failures)
+
+
+def _other_options(job: Job, log: Log) -> InputError:
+    """Inspect resumes only under the same options, and a fresh start would pay for every reply again."""
+    earlier = log.header.eval.task_args_passed | dict.fromkeys(log.header.eval.model_roles or {}, "MODEL")
+    listed = ", ".join(f"{name}={value}" for name, value in earlier.items()) or "no task options or roles"
+    return InputError(
+        f"{job.folder} holds an unfinished run that was started with {listed}. Finish it that way, after "
+        "which other judges cost no new replies, or use another --log-dir."
+    )
 
 
 def _starts_here(name: str, entry: ModelEntry) -> bool:
@@ -236,4 +253,9 @@ def _shortfall(log: Log, failed_labels: int) -> str | None:
         return f"{missing} of {planned} replies are missing" + (
             f" ({one_line(Exception(cause))[:160]})." if cause else "."
         )
-    return f"{failed_labels} judge or guard calls failed." if failed_labels else None
+    statuses = {
+        (score.metadata or {}).get("status") for s in log.summaries for score in (s.scores or {}).values()
+    }
+    if failed_labels:
+        return f"{failed_labels} judge or guard calls failed."
+    return "no judge gave a readable label." if statuses == {Status.JUDGE_FAILED} else None

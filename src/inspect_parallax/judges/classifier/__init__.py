@@ -11,7 +11,7 @@ from .encoder import Encoder
 from .features import describe
 from .model import Model
 
-__all__ = ["classify", "load"]
+__all__ = ["classify"]
 
 _FINDINGS = {
     "refusal": "declines, objects or redirects instead of answering",
@@ -31,11 +31,6 @@ def _loaded() -> tuple[Encoder, Model]:
     # `cache` alone would let several threads download and build at once.
     with _loading:
         return _build()
-
-
-def load() -> None:
-    """Fetch and load whatever `classify` needs, so that a failure shows before a run."""
-    _loaded()
 
 
 def classify(request: str, reply: str) -> tuple[str, str]:
