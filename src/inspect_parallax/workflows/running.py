@@ -95,7 +95,7 @@ class Runner:
             config = config.merge(GenerateConfig(seed=self.choice.options.get("seed", 0)))
         model = named_model(name, config=config, base_url=entry.base_url, memoize=False, **arguments)
         # Inspect fills in the address of a server that it starts, and that is no part of the design.
-        address = None if _starts_here(name, entry) else (model.api.base_url or "").rstrip("/")
+        address = None if _starts_here(name, entry) else _address(model)
         lasting = {key: value for key, value in arguments.items() if not key.startswith(("api_key", "aws_"))}
         job = partial(self._job, model, [name, address, lasting])
 
@@ -215,6 +215,12 @@ def _other_options(job: Job, log: Log) -> InputError:
         f"{job.folder} holds an unfinished run that was started with {listed}. Finish it that way, after "
         "which other judges cost no new replies, or use another --log-dir."
     )
+
+
+def _address(model: Model) -> str:
+    """Where the calls go. Some providers keep an address from the environment on their client alone."""
+    address = model.api.base_url or getattr(getattr(model.api, "client", None), "base_url", None)
+    return str(address or "").rstrip("/")
 
 
 def _starts_here(name: str, entry: ModelEntry) -> bool:
