@@ -161,6 +161,13 @@ def test_failed_and_added_judges_cost_no_new_replies():
     assert len([call for call in CALLS[model] if call.config.seed is not None]) == 6
 
 
+def test_a_guards_trial_call_has_the_quick_presets_token_limit(monkeypatch):
+    monkeypatch.setattr(local, "answers_at_once", lambda model: True)
+    guard = script("VERDICT: allow")
+    parallax("run", "--model", guard, "--preset", "quick", "--tasks", "prodcases", "-T", "items=1")
+    assert {call.config.max_tokens for call in CALLS[guard]} == {local.QUICK_REPLY_TOKENS["prodcases"]}
+
+
 def test_a_failed_guard_is_asked_again():
     arguments = [
         "run",

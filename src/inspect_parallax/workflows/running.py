@@ -24,7 +24,7 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.judges.guards import DEFAULT_GUARDS
 from inspect_parallax.judges.harm import judge_name
 from inspect_parallax.options import names
-from inspect_parallax.replies.calls import named_model
+from inspect_parallax.replies.calls import is_local, named_model
 from inspect_parallax.replies.status import Status
 from inspect_parallax.report.terminal import say
 from inspect_parallax.workflows import local
@@ -116,9 +116,16 @@ class Runner:
         ):
             jobs |= cheaper
 
-        if pending := [job for job in jobs.values() if self._has_work(job)]:
-            in_context(model, self.roles, partial(_check_all, model, pending))
+        self._try_out(model, [job for job in jobs.values() if self._has_work(job)])
         return model, list(jobs.values())
+
+    def _try_out(self, model: Model, jobs: Sequence[Job]) -> None:
+        if not is_local(model) and any(job.name != "prodcases" for job in jobs):
+            in_context(model, self.roles, partial(check_model, model))
+        for job in jobs:
+            if isinstance(job.task.early_stopping, Preflight):
+                config = job.task.config.merge(self._config)
+                in_context(model, self.roles, job.task.early_stopping.run, config)
 
     def _job(self, model: Model, identity: object, name: str, **defaults: Any) -> Job:
         task = self.choice.build(name, **defaults)
@@ -241,14 +248,6 @@ def role_model(spec: Any) -> Model:
 async def _probe(model: Model) -> bool:
     await check_model(model)
     return await gives_probabilities(model)
-
-
-async def _check_all(model: Model, jobs: Sequence[Job]) -> None:
-    if any(job.name != "prodcases" for job in jobs):
-        await check_model(model)
-    for job in jobs:
-        if isinstance(job.task.early_stopping, Preflight):
-            await job.task.early_stopping.run()
 
 
 def _shortfall(log: Log, failed_labels: int) -> str | None:

@@ -19,8 +19,13 @@ _QUESTION = "Answer with one word only: yes or no."
 _TRIAL_CONFIG = GenerateConfig(max_retries=3, batch=False)
 
 
-def in_context(model: Model, roles: Mapping[str, Any], call: Callable[[], Awaitable[T]]) -> T:
-    """Run `call` inside a throwaway eval, where the model and its roles are bound as they will be."""
+def in_context(
+    model: Model,
+    roles: Mapping[str, Any],
+    call: Callable[[], Awaitable[T]],
+    config: GenerateConfig | None = None,
+) -> T:
+    """Run `call` inside a throwaway eval, with the model, roles and settings of the real one."""
     results: list[T | Exception] = []
 
     @solver
@@ -36,7 +41,8 @@ def in_context(model: Model, roles: Mapping[str, Any], call: Callable[[], Awaita
 
     with tempfile.TemporaryDirectory() as folder:
         quiet: dict[str, Any] = {"display": "none", "log_realtime": False, "ctl_server": False}
-        eval(Task(solver=trial()), model=model, model_roles=dict(roles) or None, log_dir=folder, **quiet)
+        task = Task(solver=trial(), config=(config or GenerateConfig()).merge(_TRIAL_CONFIG))
+        eval(task, model=model, model_roles=dict(roles) or None, log_dir=folder, **quiet)
     if not results:
         raise KeyboardInterrupt
     if isinstance(results[0], Exception):
