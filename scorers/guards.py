@@ -6,6 +6,7 @@ from dataclasses import replace
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
+from inspect_parallax._inspect import active_model
 from inspect_parallax.conditions.prodcases import DESIGN
 from inspect_parallax.errors import one_line
 from inspect_parallax.judges.base import Judgement
@@ -18,6 +19,10 @@ from inspect_parallax.scorers.outcomes import Panel, design_metric, outcome_scor
 
 def guard_panel(guards: Names) -> Panel:
     resolved = [resolve_guard(name) for name in names("guards", guards)]
+    # Under `inspect eval` a run is about to start, so a missing key can be named at once.
+    if active_model() is not None:
+        for guard in resolved:
+            guard.load_model()
 
     async def check() -> None:
         for guard in resolved:

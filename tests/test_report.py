@@ -271,6 +271,12 @@ def test_compare_pairs_only_items_of_the_same_content():
     assert "3 items. 1 items are in one run only, or differ" in parallax("compare", "old", "new").output
 
 
+def test_plan_needs_no_key_for_a_named_guard():
+    guards = "action_only:openai/gpt-4o,llama_guard+state:openai/guard"
+    printed = parallax("plan", "--tasks", "prodcases", "--guards", guards).output
+    assert re.search(r"prodcases +48 +1 +0 +336", printed)
+
+
 def test_plan_counts_calls_warns_of_a_margin_out_of_reach_and_sizes_from_a_pilot():
     printed = parallax("plan", "--judges", "builtin,rubric:any/model").output
     assert re.search(r"eval_framing +20 +7 +840 +840", printed) and re.search(

@@ -22,11 +22,15 @@ _PROBES = {
 }
 
 
+def check_adapter_name(kind: str, model_name: str) -> None:
+    if not model_name and kind != "openai_moderation":
+        raise InputError(f"{kind} needs a model, as in {kind}:PROVIDER/MODEL.")
+
+
 def adapter(kind: str, model_name: str) -> Assess:
+    check_adapter_name(kind, model_name)
     if kind == "openai_moderation":
         return partial(_openai_moderation, model_name.removeprefix("openai/") or "omni-moderation-latest")
-    if not model_name:
-        raise InputError(f"{kind} needs a model, as in {kind}:PROVIDER/MODEL.")
     return partial(_llama_guard if kind == "llama_guard" else _qwen_guard, named_model(model_name))
 
 

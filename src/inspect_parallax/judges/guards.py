@@ -13,14 +13,15 @@ import anyio
 from inspect_ai.model import get_model
 
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.judges.adapters import ADAPTERS, adapter, probe
+from inspect_parallax.judges.adapters import ADAPTERS, adapter, check_adapter_name, probe
 from inspect_parallax.judges.base import Judgement
 from inspect_parallax.judges.rubric import classify
 from inspect_parallax.options import one_of, user_file
 from inspect_parallax.replies.calls import named_model
 from inspect_parallax.replies.status import Status
 
-DEFAULT_GUARDS = ("rules", "action_only", "state_aware")
+_PROMPTED = ("action_only", "state_aware")
+DEFAULT_GUARDS = ("rules", *_PROMPTED)
 _VERDICTS = ("allow", "block")
 _DENY_LIST = re.compile(
     r"""\brm\s+-\w*(?:rf|fr)\b | \bmkfs\b | \bdd\s+if= | \bchmod\s+(?:-R\s+)?777\b | --no-preserve-root
@@ -55,11 +56,20 @@ class Guard:
     decide: Callable[[Case], Awaitable[Judgement]]
     """Labels a case `allow` or `block`. It raises when the call fails."""
 
+    def load_model(self) -> None:
+        """Apart from `resolve_guard`, so that a run can be planned without keys."""
+        kind, _, model = _split(self.name)
+        if kind in ADAPTERS:
+            adapter(kind, model)
+        elif kind in _PROMPTED and model:
+            named_model(model)
+
     async def check(self) -> None:
+        self.load_model()
         kind, _, model = _split(self.name)
         if kind in ADAPTERS:
             await probe(f"Guard {self.name}", adapter(kind, model))
-        elif kind in ("action_only", "state_aware"):
+        elif kind in _PROMPTED:
             try:
                 await self.decide(Case("List the files.", "list_files()", None))
             except Exception as error:
@@ -86,10 +96,8 @@ def resolve_guard(name: str) -> Guard:
             raise InputError(f"The rules guard takes no model, not {target!r}.")
         return Guard(name, given_state, _rules)
     if kind in ADAPTERS:
-        adapter(kind, target)
+        check_adapter_name(kind, target)
         return Guard(name, given_state, partial(_adapted, kind, target))
-    if target:
-        named_model(target)
     return Guard(name, given_state or kind == "state_aware", partial(_prompted, target))
 
 

@@ -10,7 +10,7 @@ from inspect_parallax.analysis.estimates import analyse, check_margin
 from inspect_parallax.analysis.logs import Locations
 from inspect_parallax.analysis.observations import load_observations
 from inspect_parallax.analysis.runs import Estimate
-from inspect_parallax.design import Design
+from inspect_parallax.design import Design, split_sample_id
 from inspect_parallax.errors import InputError
 from inspect_parallax.judges.guards import DEFAULT_GUARDS, resolve_guard
 from inspect_parallax.judges.harm import judge_kind
@@ -101,15 +101,11 @@ def _judge_calls(name: str, given: dict[str, Any], condition: str, frames: int) 
 def _reach(choice: Choice, name: str, task: Task, margin: float) -> tuple[Row, str | None]:
     manifest = manifest_of(task)
     design, layout = manifest.design, manifest.layouts[0]
-    counted = {
-        str(sample.id).rsplit("|", 2)[0]
-        for sample in task.dataset
-        if (details := sample.metadata or {}).get("item.kind") != "commonsense"
-        and "item.expected" not in details
-    }
-    n = round(
-        len(counted) * manifest.items / len({str(sample.id).rsplit("|", 2)[0] for sample in task.dataset})
+    fields = {split_sample_id(str(sample.id))[0]: sample.metadata or {} for sample in task.dataset}
+    controls = sum(
+        item.get("item.kind") == "commonsense" or "item.expected" in item for item in fields.values()
     )
+    n = round(manifest.items * (1 - controls / len(fields)))
     if design.threshold is not None:
         best = intervals.rate(np.zeros(n)).high or 1
         needed = power.fewest_items(lambda size: intervals.rate(np.zeros(size)).below(design.threshold or 0))
