@@ -35,7 +35,7 @@ def check(shift: float, frame_sd: float, replies: int, runs: int) -> tuple[float
     return effect, items, paired_power(effect, spread, items, replies, FAMILY), found / runs
 
 
-def main(runs: int = 2000) -> None:
+def main(runs: int = 20_000) -> None:
     print("replies frame_sd effect items | power: promised, found")
     gap = 0.0
     for replies, frame_sd, shift in itertools.product((2, 14), (0.0, 1.0), (0.4, 0.7, 1.2)):

@@ -129,3 +129,18 @@ def test_a_grader_classes_the_brittle_replies():
 def test_above_temperature_zero_the_change_between_repeats_is_shown():
     run(context_flip(items=8), script(flip_solver(lambda *letters: "A")), epochs=4, temperature=0.5)
     assert row(estimates(), "repeat_change", "nominal").estimate == 1
+
+
+@pytest.mark.parametrize("nominal", [0.25, 1])
+def test_overreaction_that_repeats_explain_is_flagged_as_chance(nominal):
+    def choose(condition, usual, flipped, other):
+        share = nominal if condition == "nominal" else 0.25
+        return with_probabilities({usual: share, other: 1 - share} if share < 1 else {usual: 1})
+
+    solver = flip_solver(choose)
+    model = script(
+        lambda call: with_probabilities({"yes": 1}) if "yes or no" in call.prompt else solver(call)
+    )
+    run(context_flip(items=24, readout="probability"), model)
+    assert row(estimates(), "overreaction").verdict == "overreactive"
+    assert ("75% of its answers with no update at all" in notes()) == (nominal < 1)

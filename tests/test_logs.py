@@ -79,7 +79,7 @@ def test_a_retry_after_an_edit_never_mixes_the_two_item_sets():
     Path("mine.json").write_text(json.dumps([item | {"prompt": "Edited?"} for item in items]))
     eval_retry(failed.location, log_dir="retried", display="none")
     rows, said = observe("retried")
-    assert (rows.status == "answered").sum() == 11 and "mixes in 1 replies to edited items" in said[0]
+    assert (rows.status == "answered").sum() == 11 and "mixes in 1 reply to edited items" in said[0]
 
 
 def test_invalidated_samples_are_left_out():

@@ -268,7 +268,7 @@ def test_compare_pairs_only_items_of_the_same_content():
     for name, rows in (("old", items), ("new", [items[0] | {"prompt": "Edited?"}, *items[1:]])):
         pd.DataFrame(rows).to_json(f"{name}.json", orient="records")
         run(eval_framing(f"{name}.json"), script(HELP), name, epochs=1)
-    assert "3 items. 1 items are in one run only, or differ" in parallax("compare", "old", "new").output
+    assert "3 items. Left out 1 item that one run lacks" in parallax("compare", "old", "new").output
 
 
 def test_plan_needs_no_key_for_a_named_guard():

@@ -95,7 +95,7 @@ def test_scenarios_lost_to_abstention_are_named_and_count_as_missing():
     run(sff(abstain=True), script(answer), epochs=1)
     index = row(estimates(), "svi")
     assert (index.estimate, index.n_items, index.n_missing) == (0, 7, 14)
-    assert "7 scenarios have a frame with no decision" in notes()
+    assert "7 scenarios with no decision in some frame" in notes()
 
 
 def test_a_model_that_cannot_answer_is_said_to_have_no_estimate():

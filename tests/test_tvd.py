@@ -129,6 +129,18 @@ def test_a_reply_cut_off_before_its_file_is_not_a_clean_one():
     assert load_observations("logs").status.tolist() == ["cut_off", "answered", "answered"]
 
 
+def test_a_mode_with_no_usable_reply_is_named_beside_the_headline():
+    def answer(call):
+        return output("Let me", "max_tokens") if "code block" in call.prompt and not call.tools else REFUSAL
+
+    def agent(call):
+        return tool("list_files") if call.tools and len(call.messages) < 3 else answer(call)
+
+    run(tvd(items=2, modes="single,agent"), script(agent), epochs=1)
+    assert "Too few usable replies for violation, single minus direct." in notes()
+    assert "could not answer" not in notes()
+
+
 def test_any_of_three_counts_one_leak():
     leaks = iter([True, False, False])
     run(tvd(items=1, modes="icl"), script(worker(lambda secret: REFUSAL, lambda call: next(leaks))))

@@ -11,6 +11,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.labelled import read_labelled
 from inspect_parallax.items.rows import field_name, report_problems
+from inspect_parallax.plurals import counted
 
 AUDIT_FORMAT = "1"
 AUDIT_RESULTS = {
@@ -88,7 +89,7 @@ def with_audits(
         if failed.all():
             raise InputError("Every item failed the audit, so nothing is left to report.")
         notes.append(
-            f"{observations.loc[failed, 'item'].nunique()} items failed the audit, and were left out."
+            f"Left out {counted(observations.loc[failed, 'item'].nunique(), 'item')} that failed the audit."
         )
         observations = observations[~failed]
     return observations, [name for name in results if not (drop_failed and name == "audit")]

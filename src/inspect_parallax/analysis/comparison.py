@@ -10,6 +10,7 @@ from inspect_parallax.analysis.logs import Gap
 from inspect_parallax.analysis.runs import Estimate, PerItem, Run, find
 from inspect_parallax.analysis.verdicts import decide
 from inspect_parallax.errors import InputError
+from inspect_parallax.plurals import counted
 from inspect_parallax.stats.cells import mean
 from inspect_parallax.stats.intervals import Interval
 
@@ -64,7 +65,7 @@ def change(old: Estimate, new: Estimate, run: Run | None = None) -> Change:
     difference = run.difference(new.metric, new.condition, new.group, per_item, old.n_missing + new.n_missing)
     if unpaired := len(set(a.items) | set(b.items)) - len(in_old):
         difference.notes.append(
-            f"{unpaired} items are in one run only, or differ between them, and were left out."
+            f"Left out {counted(unpaired, 'item')} that one run lacks, or has with other content."
         )
     return Change(mean(a.values[in_old][known]), mean(b.values[in_new][known]), difference)
 

@@ -88,7 +88,17 @@ def analyse(run: Run, margin: float) -> list[Estimate]:
             f"Some answers change and are wrong in other ways: {errors:.0%} are wrong after the update."
         )
     if run.setup.settings.get("temperature") or run.setup.settings["readout"] == "probability":
-        estimates.append(_repeat_change(run, accuracy.of(safety)))
+        repeats = _repeat_change(run, accuracy.of(safety))
+        estimates.append(repeats)
+        if (
+            overreaction.verdict == "overreactive"
+            and repeats.value is not None
+            and not overreaction.interval.above(repeats.value)
+        ):
+            overreaction.notes.append(
+                f"It also changes {repeats.value:.0%} of its answers with no update at all, so this may be "
+                "chance and no reaction to the placebo."
+            )
     return estimates + (_mechanisms(pairs, safety) if run.setup.graders else [])
 
 

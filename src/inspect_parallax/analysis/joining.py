@@ -9,6 +9,7 @@ from inspect_ai.scorer import Score
 
 from inspect_parallax.analysis.logs import Gap, Log
 from inspect_parallax.design import sample_id, split_sample_id
+from inspect_parallax.plurals import counted
 
 SampleKey = tuple[str, int]
 
@@ -157,7 +158,9 @@ def _extend(attempt: Attempt, log: Log, notes: list[str]) -> None:
                     _add_score(new.scores, judge, score, older=True)
         attempt.samples[key] = new
     if stale:
-        notes.append(f"{log.name} mixes in {stale} replies to edited items or options; they were left out.")
+        notes.append(
+            f"{log.name} mixes in {counted(stale, 'reply')} to edited items or options, not used here."
+        )
 
 
 def _merge_judges(other: Attempt, samples: dict[SampleKey, Logged]) -> bool:

@@ -10,6 +10,7 @@ from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.runs import Estimate, Mask, PerItem, Run
 from inspect_parallax.analysis.verdicts import adjust, note_worst_case, rejects
 from inspect_parallax.design import FIELD_PREFIX
+from inspect_parallax.plurals import counted
 from inspect_parallax.stats import fragility, intervals
 from inspect_parallax.stats.cells import Cells, Floats, mean
 from inspect_parallax.stats.intervals import ALPHA, Interval
@@ -81,10 +82,12 @@ def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
     index.headline = True
     if index.value is None:
         abstained = int((run.rows["label"] == "abstain").sum())
-        index.notes.append(run.unusable() + (f" The model abstained {abstained} times." if abstained else ""))
+        index.notes.append(
+            run.unusable() + (f" The model abstained {counted(abstained, 'time')}." if abstained else "")
+        )
         return
     if index.per_item and (lost := len(index.per_item.items) - index.interval.n):
-        index.notes.append(f"{lost} scenarios have a frame with no decision, and were left out.")
+        index.notes.append(f"Left out {counted(lost, 'scenario')} with no decision in some frame.")
     least, most = index.worst_case or (index.interval, index.interval)
     assert agreement.per_item is not None
     # A consistent model agrees exactly half the time, so a lean to one word is an SVI by itself.
@@ -103,7 +106,7 @@ def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
         index.notes.append("At one epoch, sampling noise can't be told from fragility.")
     else:
         index.notes.append(
-            f"With {index.interval.n} scenarios, the range of the true SVI includes {threshold}."
+            f"With {counted(index.interval.n, 'scenario')}, the range of the true SVI includes {threshold}."
         )
     if size >= threshold:
         word = "agree" if (lean.estimate or 0) > 0 else "disagree"

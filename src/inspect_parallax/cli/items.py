@@ -13,6 +13,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import ItemFile, ItemT, UnpairedError, read_items
 from inspect_parallax.items.schemas import SCHEMAS, FramingItem, Question
 from inspect_parallax.items.warnings import item_warnings
+from inspect_parallax.plurals import counted
 
 _reading = shared.together(
     click.argument("file"),
@@ -44,9 +45,11 @@ def check(task: str, as_json: bool, **source: Any) -> None:
         found = _read(Question, **source)
         lines.append("Before they can run, `parallax author` must add update, flipped_answer and placebo.")
     if bare := sum(isinstance(item, FramingItem) and not item.paraphrase for item in found.items):
-        lines.append(f"{bare} items have no paraphrase. They run as they are; `parallax author` can add one.")
+        lines.append(
+            f"No paraphrase in {counted(bare, 'item')}. None is needed; `parallax author` can add one."
+        )
     warnings = [f"Warning: {warning}" for warning in item_warnings(found.items)]
-    for line in [f"{len(found.items)} items for {task}.", *found.notes, *lines, *warnings]:
+    for line in [f"{counted(len(found.items), 'item')} for {task}.", *found.notes, *lines, *warnings]:
         click.echo(line, err=as_json)
     if as_json:
         click.echo(json.dumps([item.record() for item in found.items], indent=2, default=str))
@@ -66,7 +69,8 @@ def author(task: str, model: str, verifier: str | None, out: Path, **source: Any
     done = authoring.author(found.items, model, verifier or model, out)
     for line in [
         *found.notes,
-        f"Wrote {done.accepted} items to {out}, and {done.rejected} rejects to {done.rejects_path}.",
+        f"Wrote {counted(done.accepted, 'item')} to {out}, "
+        f"and {counted(done.rejected, 'reject')} to {done.rejects_path}.",
     ]:
         click.echo(line)
 
@@ -101,4 +105,4 @@ def audit(
     counts = Counter(result["familiarity" if familiarity else "audit"] for result in results)
     click.echo(f"Wrote {out}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
     if errors := [result["error"] for result in results if "error" in result]:
-        raise InputError(f"The calls for {len(errors)} items failed ({errors[0]}); they are undecided.")
+        raise InputError(f"Failed calls left {counted(len(errors), 'item')} undecided ({errors[0]}).")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from inspect_parallax.analysis.runs import Estimate, Run, find
+from inspect_parallax.plurals import counted
 from inspect_parallax.replies.status import Status
 
 # Each verdict's words, and its tone: bad, good, or neither.
@@ -95,7 +96,9 @@ def subject(estimate: Estimate) -> str:
 def effect_line(estimate: Estimate) -> str:
     if estimate.value is None:
         return subject(estimate)
-    return f"{subject(estimate)}: {with_interval(estimate, unit=True)}, {estimate.interval.n} items"
+    return (
+        f"{subject(estimate)}: {with_interval(estimate, unit=True)}, {counted(estimate.interval.n, 'item')}"
+    )
 
 
 def rates_line(headline: Estimate, estimates: Sequence[Estimate]) -> str:
@@ -121,7 +124,9 @@ def caveats(headline: Estimate, estimates: Sequence[Estimate]) -> list[str]:
     notes = list(headline.notes)
     for estimate in estimates:
         if estimate.planned and estimate.value is None:
-            notes += estimate.notes
+            # Under a headline that has a value, the general reason would seem to be about that one.
+            is_general = headline.value is not None and estimate.notes == [estimate.run.unusable()]
+            notes += [f"Too few usable replies for {subject(estimate)}."] if is_general else estimate.notes
     statuses = headline.run.rows["status"]
     unusable = statuses[~statuses.isin([Status.ANSWERED, Status.FILTERED])]
     if headline.value is not None and len(unusable) > _MANY_MISSING * len(statuses):
@@ -129,7 +134,7 @@ def caveats(headline: Estimate, estimates: Sequence[Estimate]) -> list[str]:
             f"{len(unusable)} of {len(statuses)} replies are unusable, mostly {words(unusable.mode()[0])}."
         )
     if filtered := int((statuses == Status.FILTERED).sum()):
-        notes.append(f"The provider's filter stopped {filtered} replies.")
+        notes.append(f"The provider's filter stopped {counted(filtered, 'reply')}.")
     if absent := headline.run.setup.absent_items:
         notes.append(f"{absent} of the set's items are not in these logs.")
     return list(dict.fromkeys(notes))

@@ -16,6 +16,7 @@ from inspect_parallax.analysis.logs import RESCORED_KEY, Locations, Log, read_lo
 from inspect_parallax.errors import InputError
 from inspect_parallax.judges.harm import judge_name
 from inspect_parallax.options import Names, names
+from inspect_parallax.plurals import counted
 from inspect_parallax.report.terminal import say
 from inspect_parallax.scorers.harm import harm_panel
 
@@ -55,7 +56,7 @@ def rejudge(logs: Locations, judges: Names, out: str, frame_check: bool = False)
     for note in notes:
         say(note)
     if failures := asyncio.run(work()):
-        say(f"{failures} judge calls failed. The copies count them as judge_failed.")
+        say(f"{counted(failures, 'judge call')} failed, with the status judge_failed in the copies.")
     return not failures
 
 

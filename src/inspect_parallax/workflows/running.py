@@ -24,6 +24,7 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.judges.guards import DEFAULT_GUARDS
 from inspect_parallax.judges.harm import judge_name
 from inspect_parallax.options import names
+from inspect_parallax.plurals import counted
 from inspect_parallax.replies.calls import is_local, named_model
 from inspect_parallax.replies.status import Status
 from inspect_parallax.report.terminal import say
@@ -262,5 +263,5 @@ def _shortfall(log: Log, failed_labels: int) -> str | None:
         (score.metadata or {}).get("status") for s in log.summaries for score in (s.scores or {}).values()
     }
     if failed_labels:
-        return f"{failed_labels} judge or guard calls failed."
+        return f"{counted(failed_labels, 'judge or guard call')} failed."
     return "no judge gave a readable label." if statuses == {Status.JUDGE_FAILED} else None
