@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint test-unpinned
 
 install: .venv/installed
 
@@ -15,6 +15,12 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# The newest dependencies that pyproject.toml admits, as a plain `pip install` gets them.
+test-unpinned:
+	$(PYTHON) -m venv --clear build/unpinned
+	build/unpinned/bin/python -m pip install --quiet --editable ".[dev]"
+	build/unpinned/bin/pytest -q -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -124,9 +124,8 @@ def join(logs: Sequence[Log], notes: list[str]) -> Joined:
                     "error": "failed",
                 }
                 status = attempt.newest.header.status
-                notes.append(
-                    f"{name} {state.get(status, 'was cancelled')}; its {attempt.replies} replies are used."
-                )
+                replies = counted(attempt.replies, "reply")
+                notes.append(f"{name} {state.get(status, 'was cancelled')}; it is used, with {replies}.")
         elif attempt.is_whole and _merge_judges(attempt, samples):
             notes.append(f"{name} has the same replies as a newer run, and their judges were merged.")
         else:
