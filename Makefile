@@ -20,7 +20,7 @@ test: install
 test-unpinned:
 	$(PYTHON) -m venv --clear build/unpinned
 	build/unpinned/bin/python -m pip install --quiet --editable ".[dev]"
-	build/unpinned/bin/pytest -q -n 2 --dist worksteal
+	build/unpinned/bin/pytest -q -n 2 --dist worksteal --ignore tests/test_local_models.py
 
 lint: install
 	$(BIN)/ruff check .
