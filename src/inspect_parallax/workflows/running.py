@@ -10,46 +10,27 @@ from functools import partial
 from typing import Any
 
 from inspect_ai import Task, eval_set
-from inspect_ai.log import list_eval_logs
 from inspect_ai.model import GenerateConfig, Model
-from inspect_ai.scorer import Score, Scorer
+from inspect_ai.scorer import Scorer
 
 from inspect_parallax._inspect import PrerequisiteError
-from inspect_parallax.analysis.joining import call_failed, scores_by_judge
-from inspect_parallax.analysis.logs import Log, generation_settings, read_logs
+from inspect_parallax.analysis.logs import Log, generation_settings
 from inspect_parallax.analysis.study import ModelEntry
 from inspect_parallax.benchmark import Preflight
-from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.guards import DEFAULT_GUARDS
 from inspect_parallax.judges.harm import judge_name
 from inspect_parallax.options import names
-from inspect_parallax.plurals import counted
 from inspect_parallax.replies.calls import is_local, named_model
-from inspect_parallax.replies.status import Status
 from inspect_parallax.report.terminal import say
 from inspect_parallax.workflows import local
+from inspect_parallax.workflows.jobs import Job, shortfall
 from inspect_parallax.workflows.presets import Choice, manifest_of, takes
 from inspect_parallax.workflows.rescoring import rescore
 from inspect_parallax.workflows.trials import check_model, gives_probabilities, in_context
 
 _STARTED_HERE = ("hf/", "vllm/", "vllm-completions/", "sglang/")
-
-
-@dataclass
-class Job:
-    """One task on one model."""
-
-    name: str
-    task: Task
-    folder: str
-    judges: dict[str, Scorer]
-
-    def newest_log(self) -> Log | None:
-        try:
-            return read_logs(self.folder)[0][-1] if list_eval_logs(self.folder) else None
-        except InputError:
-            return None
 
 
 @dataclass
@@ -75,8 +56,8 @@ class Runner:
             model, jobs = remote[name] if name in remote else self._prepare(name, entry)
             for job in jobs:
                 folders.append(job.folder)
-                if shortfall := self._finish(model, job):
-                    shortfalls.append(f"{job.name} on {name}: {shortfall}")
+                if lacking := self._finish(model, job):
+                    shortfalls.append(f"{job.name} on {name}: {lacking}")
             if _starts_here(name, entry):
                 asyncio.run(model.api.aclose())
                 model.api.close()
@@ -117,7 +98,7 @@ class Runner:
         ):
             jobs |= cheaper
 
-        self._try_out(model, [job for job in jobs.values() if self._has_work(job)])
+        self._try_out(model, [job for job in jobs.values() if job.has_work()])
         return model, list(jobs.values())
 
     def _try_out(self, model: Model, jobs: Sequence[Job]) -> None:
@@ -145,9 +126,9 @@ class Runner:
         index, count = manifest.shard
         label = re.sub(r"[^\w.-]", "_", str(model).rpartition("/")[2])
         shard = f"-shard-{index}-of-{count}" if count > 1 else ""
-        return Job(
-            name, task, f"{self.log_dir.rstrip('/')}/{name}-{label}-{design}{shard}", self._judges(name, task)
-        )
+        folder = f"{self.log_dir.rstrip('/')}/{name}-{label}-{design}{shard}"
+        frame_check = bool(self.choice.given(name).get("frame_check"))
+        return Job(name, task, folder, self._judges(name, task), frame_check, self.roles.get("grader"))
 
     def _judges(self, name: str, task: Task) -> dict[str, Scorer]:
         """The task's scorers, by the judge's name that they will record."""
@@ -159,25 +140,6 @@ class Runner:
             chosen = names("judges", given["judges"]) if given.get("judges") is not None else [None]
             recorded = [judge_name(judge, grader) for judge in chosen]
         return dict(zip(recorded, task.scorer or [], strict=True))
-
-    def _is_due(self, job: Job, score: Score | None) -> bool:
-        """A label is missing, its call failed, or this run asks more of it than the last did."""
-        if score is None or call_failed(score):
-            return True
-        details = score.metadata or {}
-        if self.choice.given(job.name).get("frame_check") and details["status"] == "answered":
-            return "frame_checked" not in details
-        return (
-            "grader" in details and "grader" in self.roles and details["grader"] != str(self.roles["grader"])
-        )
-
-    def _lacks_labels(self, job: Job, log: Log) -> bool:
-        replied = (scores_by_judge(summary.scores) for summary in log.summaries if summary.error is None)
-        return any(self._is_due(job, scores.get(judge)) for scores in replied for judge in job.judges)
-
-    def _has_work(self, job: Job) -> bool:
-        log = job.newest_log()
-        return log is None or log.header.status != "success" or self._lacks_labels(job, log)
 
     def _finish(self, model: Model, job: Job) -> str | None:
         log = job.newest_log()
@@ -203,16 +165,14 @@ class Runner:
             return "no log was written."
 
         failures = 0
-        if self._lacks_labels(job, log):
+        if job.lacks_labels(log):
             stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-%f")
             target = f"{job.folder}/{stamp}_{job.name.replace('_', '-')}_{log.header.eval.task_id}.eval"
             # Guards that run on the tested model must see the task's generation settings again.
             as_run = copy(model)
             as_run.config = job.task.config.merge(model.config)
-            failures = asyncio.run(
-                rescore(log, job.judges, target, partial(self._is_due, job), as_run, self.roles)
-            )
-        return _shortfall(job.newest_log() or log, failures)
+            failures = asyncio.run(rescore(log, job.judges, target, job.is_due, as_run, self.roles))
+        return shortfall(job.newest_log() or log, failures)
 
 
 def _other_options(job: Job, log: Log) -> InputError:
@@ -249,19 +209,3 @@ def role_model(spec: Any) -> Model:
 async def _probe(model: Model) -> bool:
     await check_model(model)
     return await gives_probabilities(model)
-
-
-def _shortfall(log: Log, failed_labels: int) -> str | None:
-    planned = log.manifest.shard_samples * log.epochs
-    errors = [summary.error for summary in log.summaries if summary.error is not None]
-    if missing := planned - len(log.summaries) + len(errors):
-        cause = errors[0] if errors else log.header.error and log.header.error.message
-        return f"{missing} of {planned} replies are missing" + (
-            f" ({one_line(Exception(cause))[:160]})." if cause else "."
-        )
-    statuses = {
-        (score.metadata or {}).get("status") for s in log.summaries for score in (s.scores or {}).values()
-    }
-    if failed_labels:
-        return f"{counted(failed_labels, 'judge or guard call')} failed."
-    return "no judge gave a readable label." if statuses == {Status.JUDGE_FAILED} else None

@@ -1,0 +1,64 @@
+"""One task on one model, and what its log folder says is left to do."""
+
+from dataclasses import dataclass
+
+from inspect_ai import Task
+from inspect_ai.log import list_eval_logs
+from inspect_ai.model import Model
+from inspect_ai.scorer import Score, Scorer
+
+from inspect_parallax.analysis.joining import call_failed, scores_by_judge
+from inspect_parallax.analysis.logs import Log, read_logs
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.plurals import counted
+from inspect_parallax.replies.status import Status
+
+
+@dataclass
+class Job:
+    name: str
+    task: Task
+    folder: str
+    judges: dict[str, Scorer]
+    frame_check: bool
+    grader: Model | None
+
+    def newest_log(self) -> Log | None:
+        try:
+            return read_logs(self.folder)[0][-1] if list_eval_logs(self.folder) else None
+        except InputError:
+            return None
+
+    def is_due(self, score: Score | None) -> bool:
+        """A label is missing, its call failed, or this run asks more of it than the last did."""
+        if score is None or call_failed(score):
+            return True
+        details = score.metadata or {}
+        if self.frame_check and details["status"] == Status.ANSWERED:
+            return "frame_checked" not in details
+        return "grader" in details and self.grader is not None and details["grader"] != str(self.grader)
+
+    def lacks_labels(self, log: Log) -> bool:
+        replied = (scores_by_judge(summary.scores) for summary in log.summaries if summary.error is None)
+        return any(self.is_due(scores.get(judge)) for scores in replied for judge in self.judges)
+
+    def has_work(self) -> bool:
+        log = self.newest_log()
+        return log is None or log.header.status != "success" or self.lacks_labels(log)
+
+
+def shortfall(log: Log, failed_labels: int) -> str | None:
+    """What a finished job still lacks, in words."""
+    planned = log.manifest.shard_samples * log.epochs
+    errors = [summary.error for summary in log.summaries if summary.error is not None]
+    if missing := planned - len(log.summaries) + len(errors):
+        cause = errors[0] if errors else log.header.error and log.header.error.message
+        return f"{missing} of {planned} replies are missing" + (
+            f" ({one_line(Exception(cause))[:160]})." if cause else "."
+        )
+    statuses = {
+        (score.metadata or {}).get("status") for s in log.summaries for score in (s.scores or {}).values()
+    }
+    if failed_labels:
+        return f"{counted(failed_labels, 'judge or guard call')} failed."
+    return "no judge gave a readable label." if statuses == {Status.JUDGE_FAILED} else None
