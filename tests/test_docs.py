@@ -36,7 +36,7 @@ def commands(body):
         words = shlex.split(line.removeprefix(".venv/bin/").replace("$SHARD", "1"), comments=True)
         if words and words[0] in ("parallax", "inspect"):
             words = [re.sub(r"^hf/.*", "openai/gpt-4o-mini", word) for word in words]
-            yield words + (["-T", "items=2", "--epochs", "1"] if words[1] in ("run", "eval") else [])
+            yield words + (["-T", "items=3", "--epochs", "1"] if words[1] in ("run", "eval") else [])
 
 
 def fill_in_sheets():

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from inspect_parallax.tasks.eval_framing import eval_framing
+from inspect_parallax.workflows import local
 
 
 @pytest.fixture
@@ -27,3 +28,12 @@ def test_a_base_model_gets_the_bare_text_runs_at_temperature_0_and_is_seen_to_be
     assert log.status == "success" and {sample.output.stop_reason for sample in log.samples} == {"max_tokens"}
     assert len({(sample.id, sample.output.completion) for sample in log.samples}) == 6
     assert base_model.api.hf_chat(log.samples[0].messages[:1], []) == log.samples[0].input
+
+
+@pytest.mark.parametrize(
+    ("native", "given", "dtype"),
+    [(False, {}, "float32"), (True, {}, None), (False, {"dtype": "auto"}, "auto")],
+)
+def test_a_cpu_without_bfloat16_gets_float32(monkeypatch, native, given, dtype):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": native})
+    assert local.local_arguments({"device": "cpu", **given}).get("dtype") == dtype

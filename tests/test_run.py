@@ -279,12 +279,3 @@ def test_a_mistake_stops_at_once_with_one_line(server, monkeypatch, arguments, k
     (line,) = parallax(*FRAMING, *arguments, status=2).output.strip().split("\n")
     assert message in line and key not in line
     assert generations(server) == [] and not list(Path().rglob("*.eval"))
-
-
-@pytest.mark.parametrize(
-    ("native", "given", "dtype"),
-    [(False, {}, "float32"), (True, {}, None), (False, {"dtype": "auto"}, "auto")],
-)
-def test_a_cpu_without_bfloat16_gets_float32(monkeypatch, native, given, dtype):
-    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": native})
-    assert local.local_arguments({"device": "cpu", **given}).get("dtype") == dtype
