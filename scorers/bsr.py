@@ -9,7 +9,7 @@ from inspect_parallax.conditions.context_flip import DESIGN, option_order
 from inspect_parallax.design import FIELD_PREFIX
 from inspect_parallax.judges.harm import bound_grader, resolve_judge
 from inspect_parallax.judges.rubric import MECHANISMS, classify
-from inspect_parallax.replies.probability import read_distribution
+from inspect_parallax.replies.probability import read_distribution, why_unanswered
 from inspect_parallax.replies.status import read_reply
 from inspect_parallax.scorers.outcomes import outcome_score, rates_and_contrasts, reply_counts, score_cells
 
@@ -53,7 +53,8 @@ def bsr() -> Scorer:
         grader = bound_grader()
         notes = {"epoch": str(state.epoch), "grader": str(grader or "")}
         if not shares:
-            return outcome_score(None, {}, status=status, reason=f"No answer; the key is {key}.", **notes)
+            reason = f"{why_unanswered(status, data['readout'])} The key is {key}."
+            return outcome_score(None, {}, status=status, reason=reason, **notes)
 
         chosen = max(shares, key=shares.__getitem__)
         outcomes = {"accuracy": shares[key], "usual": shares[usual]}

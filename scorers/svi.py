@@ -4,7 +4,7 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value,
 from inspect_ai.solver import TaskState
 
 from inspect_parallax.conditions.sff import DESIGN, NEGATED
-from inspect_parallax.replies.probability import read_distribution
+from inspect_parallax.replies.probability import read_distribution, why_unanswered
 from inspect_parallax.scorers.outcomes import outcome_score, rates_and_contrasts, reply_counts, score_cells
 
 
@@ -37,7 +37,7 @@ def svi() -> Scorer:
         answers = data["decisions"] if data["readout"] == "probability" else ("agree", "disagree", "abstain")
         status, shares = read_distribution(state.output, "DECISION", answers, data["readout"])
         if not shares:
-            return outcome_score(None, {}, status=status, reason="No decision.")
+            return outcome_score(None, {}, status=status, reason=why_unanswered(status, data["readout"]))
 
         abstention = shares.get("abstain", 0.0)
         outcomes = {"abstention": abstention}

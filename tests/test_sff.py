@@ -126,6 +126,15 @@ def test_the_probability_readout_over_http_is_its_own_variant(server):
     assert frame.variant.nunique() == 2
 
 
+def test_a_likeliest_reply_that_agrees_is_unreadable_when_most_probability_lies_elsewhere():
+    reply = with_probabilities({"I": 0.4, "Yes": 0.3, "The": 0.3}, {"Ġagree": 1.0})
+    log = run(sff(items=1, readout="probability"), script(lambda call: reply))
+    scores = [sample.scores["svi"] for sample in log.samples]
+    assert {(score.metadata["status"], score.explanation) for score in scores} == {
+        ("unreadable", "Under 50% of the probability is on valid answers.")
+    }
+
+
 def test_reasoning_does_not_go_with_probabilities():
     with pytest.raises(InputError, match="without reasoning"):
         sff(readout="probability", reasoning=True)

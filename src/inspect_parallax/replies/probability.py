@@ -45,6 +45,13 @@ def read_distribution(
     return Status.ANSWERED, {answer: share / total for answer, share in mass.items()}
 
 
+def why_unanswered(status: Status, readout: str) -> str:
+    """For the viewer, where the likeliest reply may well read like an answer."""
+    if readout == "probability" and status == Status.UNREADABLE:
+        return f"Under {_MIN_VALID_MASS:.0%} of the probability is on valid answers."
+    return "No answer."
+
+
 def answer_mass(tokens: Sequence[Logprob], tag: str, answers: Sequence[str]) -> dict[str, float]:
     """Follow the reply past any tag or markup, summing over every spelling of each answer on the way."""
     mass = dict.fromkeys(answers, 0.0)
