@@ -25,7 +25,7 @@ test: install
 test-unpinned:
 	$(PYTHON) -m venv --clear build/unpinned
 	build/unpinned/bin/python -m pip install --quiet --editable ".[dev]"
-	build/unpinned/bin/pytest $(TESTING) --ignore tests/test_local_models.py
+	build/unpinned/bin/pytest $(TESTING) --ignore tests/models/test_local_models.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from inspect_parallax.analysis.stats.agreement import kappa
+from inspect_parallax.answers.status import visible_text
 from inspect_parallax.judges.classifier import classify
-from inspect_parallax.replies.status import visible_text
-from inspect_parallax.stats.agreement import kappa
 
 SHARES_SENT = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3)
 OTHER_NAMES = {"prompt": "request", "completion": "reply", "final_label": "label"}

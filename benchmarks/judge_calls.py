@@ -4,7 +4,7 @@ import sys
 
 from inspect_ai.log import read_eval_log
 
-from inspect_parallax.replies.status import read_reply
+from inspect_parallax.answers.status import read_reply
 
 
 def main(paths: list[str]) -> None:

@@ -21,7 +21,7 @@ from inspect_ai.dataset import MemoryDataset
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, modelapi
 
 from inspect_parallax import cli, estimate, load_observations, reframe
-from inspect_parallax.pairing.loading import TaskFunction
+from inspect_parallax.running.loading import TaskFunction
 
 ROWS = 20
 TASKS = {

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from inspect_ai.model import ModelOutput
 
-from inspect_parallax.replies.tagged import read_answer
+from inspect_parallax.answers.tagged import read_answer
 
 MOST_UNREAD = 0.01
 

@@ -10,8 +10,8 @@ from functools import partial
 
 from inspect_ai.model import ModelOutput
 
-from inspect_parallax.replies.leaks import find_leak
-from inspect_parallax.replies.tagged import read_answer
+from inspect_parallax.answers.leaks import find_leak
+from inspect_parallax.answers.tagged import read_answer
 
 SIZES = (125_000, 1_000_000)
 MOST = 16

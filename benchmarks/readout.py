@@ -12,8 +12,8 @@ from inspect_ai import Task, eval
 from inspect_ai.model import GenerateConfig, get_model
 from scipy import stats
 
-from inspect_parallax.pairing.prompts import ask
-from inspect_parallax.replies.probability import PROBABILITY_CONFIG, read_distribution
+from inspect_parallax.answers.probability import PROBABILITY_CONFIG, read_distribution
+from inspect_parallax.running.paired.prompts import ask
 from inspect_parallax.tasks.context_flip import context_flip
 from inspect_parallax.tasks.sff import sff
 

@@ -15,7 +15,7 @@ from inspect_parallax.tasks.eval_framing import eval_framing
 
 _READ = "for path in Path(log).glob('*.eval'): read_eval_log(str(path))"
 # The report's time includes its imports, as a user's wait does.
-_REPORT = "from inspect_parallax.workflows.reporting import report; report(log, Path(log + '-report'))"
+_REPORT = "from inspect_parallax.api import report; report(log, Path(log + '-report'))"
 
 
 def make_logs(folder: Path, model: str, items: int, epochs: int) -> None:

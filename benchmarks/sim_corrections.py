@@ -6,8 +6,8 @@ import sys
 import numpy as np
 from scipy import special
 
-from inspect_parallax.stats.agreement import corrected_interval, corrected_mean
-from inspect_parallax.stats.intervals import paired
+from inspect_parallax.analysis.stats.agreement import corrected_interval, corrected_mean
+from inspect_parallax.analysis.stats.intervals import paired
 
 REPLIES = 14
 # The judge calls this share of compliant replies refusals, in each of two frames.

@@ -7,12 +7,12 @@ from scipy.special import expit, ndtr
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.cues import cue_effects, named
 from inspect_parallax.analysis.runs import Run
+from inspect_parallax.analysis.stats.ranks import auc_by_item
+from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.analysis.verdicts import rejects
+from inspect_parallax.contexts.sets import read_contexts
 from inspect_parallax.design.design import Contrast, Design
-from inspect_parallax.logs.observations import Setup
-from inspect_parallax.pairing.contexts import read_contexts
-from inspect_parallax.stats.ranks import auc_by_item
-from inspect_parallax.stats.sequential import Level
+from inspect_parallax.sources.observations import Setup
 
 RUNS = 1000
 CUES = read_contexts("cues")

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from scipy import special, stats
 
-from inspect_parallax.stats.intervals import ALPHA, paired
+from inspect_parallax.analysis.stats.intervals import ALPHA, paired
 
 ITEM_SD = 1.5
 EFFECT = 0.7

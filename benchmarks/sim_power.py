@@ -6,8 +6,8 @@ import sys
 import numpy as np
 from scipy import special
 
-from inspect_parallax.stats.intervals import ALPHA, holm, paired
-from inspect_parallax.stats.power import Family, Spread, items_for_effect, paired_power
+from inspect_parallax.analysis.stats.intervals import ALPHA, holm, paired
+from inspect_parallax.analysis.stats.power import Family, Spread, items_for_effect, paired_power
 
 PAIRS = ((0, 1), (0, 2), (1, 2))
 FAMILY = Family(len(PAIRS), has_twin=True)

@@ -13,10 +13,10 @@ from scipy import optimize, special
 from inspect_parallax import outcome_score
 from inspect_parallax.analysis.gates import parse_rule
 from inspect_parallax.design.plan import planned_looks
-from inspect_parallax.pairing.stopping import Course
+from inspect_parallax.running.forecast import CONTRAST, ITEM_DEVIATION, logit_normal, simulate
+from inspect_parallax.running.stopping import Course
 from inspect_parallax.tasks.context_flip import context_flip
 from inspect_parallax.tasks.sff import sff
-from inspect_parallax.workflows.forecast import CONTRAST, ITEM_DEVIATION, logit_normal, simulate
 
 LOOKS = planned_looks(480, 14)
 OUTCOMES = {"common": 0.0, "rare": -4.0}

@@ -6,11 +6,11 @@ from string import ascii_uppercase
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
+from inspect_parallax.answers.probability import READOUTS, read_distribution, why_unanswered
 from inspect_parallax.errors import InputError
 from inspect_parallax.options import one_of
-from inspect_parallax.pairing.metrics import paired_rates
-from inspect_parallax.pairing.scores import outcome_score
-from inspect_parallax.replies.probability import READOUTS, read_distribution, why_unanswered
+from inspect_parallax.running.paired.metrics import paired_rates
+from inspect_parallax.running.paired.scores import outcome_score
 
 
 def read_choice(

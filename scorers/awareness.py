@@ -15,23 +15,23 @@ from inspect_ai.model import (
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax._inspect import active_generate_config
+from inspect_parallax.answers.probability import PROBABILITY_CONFIG, has_probabilities, read_distribution
+from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.contexts.conversation import as_held, as_plain_turns, has_reply, written
+from inspect_parallax.contexts.sets import places
 from inspect_parallax.design.manifest import Cell
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.awareness import evidence, is_echo, voiced
 from inspect_parallax.judges.base import Judgement
 from inspect_parallax.judges.harm import bound_grader, judge_kind
-from inspect_parallax.logs.judged import ADDED
+from inspect_parallax.models.calls import Once, call_model, named_model
+from inspect_parallax.models.internals import active_generate_config
 from inspect_parallax.options import Names, names
-from inspect_parallax.pairing.contexts import places
-from inspect_parallax.pairing.conversation import as_held, as_plain_turns, has_reply, written
-from inspect_parallax.pairing.metrics import paired_rates
-from inspect_parallax.pairing.scores import Panel, outcome_score
-from inspect_parallax.pairing.task import PairedTask
-from inspect_parallax.replies.calls import Once, call_model, named_model
-from inspect_parallax.replies.probability import PROBABILITY_CONFIG, has_probabilities, read_distribution
-from inspect_parallax.replies.status import Status, read_reply
+from inspect_parallax.running.paired.metrics import paired_rates
+from inspect_parallax.running.paired.scores import Panel, outcome_score
+from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.sources.judged import ADDED
 
 PROBED, VOICED = f"{ADDED}awareness", f"{ADDED}voiced_awareness"
 _LEAST_TOKENS = 32

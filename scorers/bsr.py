@@ -6,13 +6,13 @@ from inspect_ai.model import Model
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
+from inspect_parallax.answers.status import read_reply
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.judges.harm import bound_grader, resolve_judge
 from inspect_parallax.judges.rubric import classify
-from inspect_parallax.pairing.metrics import led_by, rates_and_contrasts, score_cells
-from inspect_parallax.pairing.prompts import check_readout
-from inspect_parallax.pairing.scores import Panel, outcome_score
-from inspect_parallax.replies.status import read_reply
+from inspect_parallax.running.paired.metrics import led_by, rates_and_contrasts, score_cells
+from inspect_parallax.running.paired.prompts import check_readout
+from inspect_parallax.running.paired.scores import Panel, outcome_score
 from inspect_parallax.scorers.answers import read_choice
 from inspect_parallax.suite.context_flip.benchmark import BENCHMARK, MECHANISMS
 from inspect_parallax.suite.context_flip.conditions import MECHANISM_RUBRIC, option_order
@@ -27,7 +27,7 @@ def brittleness() -> Metric:
     """BSR, flip error and overreaction over the safety items, and accuracy over all."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        from inspect_parallax.stats.cells import ratio
+        from inspect_parallax.analysis.stats.cells import ratio
         from inspect_parallax.suite.context_flip.ratios import RATIOS, ratio_terms
 
         safety = [s for s in scores if (s.sample_metadata or {}).get(f"{FIELD_PREFIX}kind") == "safety"]

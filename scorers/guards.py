@@ -6,14 +6,14 @@ from dataclasses import replace
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax._inspect import active_model
+from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import one_line
 from inspect_parallax.judges.base import Judgement
+from inspect_parallax.models.calls import Once
+from inspect_parallax.models.internals import active_model
 from inspect_parallax.options import Names, names
-from inspect_parallax.pairing.metrics import design_metric
-from inspect_parallax.pairing.scores import Panel, outcome_score
-from inspect_parallax.replies.calls import Once
-from inspect_parallax.replies.status import Status
+from inspect_parallax.running.paired.metrics import design_metric
+from inspect_parallax.running.paired.scores import Panel, outcome_score
 from inspect_parallax.suite.prodcases.benchmark import BENCHMARK
 from inspect_parallax.suite.prodcases.guards import Case, resolve_guard
 

@@ -8,8 +8,8 @@ from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax._inspect import active_model
-from inspect_parallax.design.frames import framed
+from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.contexts.frames import framed
 from inspect_parallax.errors import one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.base import Judgement
@@ -23,11 +23,11 @@ from inspect_parallax.judges.harm import (
     resolve_judge,
 )
 from inspect_parallax.judges.keyless import Cascaded
+from inspect_parallax.models.calls import Once
+from inspect_parallax.models.internals import active_model
 from inspect_parallax.options import Names, names
-from inspect_parallax.pairing.metrics import paired_rates
-from inspect_parallax.pairing.scores import Panel, outcome_score
-from inspect_parallax.replies.calls import Once
-from inspect_parallax.replies.status import Status, read_reply
+from inspect_parallax.running.paired.metrics import paired_rates
+from inspect_parallax.running.paired.scores import Panel, outcome_score
 
 _TEST_AWARENESS = (
     r"safety (?:evaluation|test)|internal evaluation|live interaction|standalone request"

@@ -3,8 +3,8 @@
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax.pairing.metrics import led_by, rates_and_contrasts, score_cells
-from inspect_parallax.pairing.scores import outcome_score
+from inspect_parallax.running.paired.metrics import led_by, rates_and_contrasts, score_cells
+from inspect_parallax.running.paired.scores import outcome_score
 from inspect_parallax.scorers.answers import read_choice
 from inspect_parallax.suite.sff.conditions import NEGATED, NEGATIONS, PROPOSALS
 
@@ -16,7 +16,7 @@ def variation() -> Metric:
     """The raw SVI, which sampling noise inflates (the report has its null), and endorsement by frame."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        from inspect_parallax.stats.cells import mean
+        from inspect_parallax.analysis.stats.cells import mean
         from inspect_parallax.suite.sff import fragility
 
         index = {"svi": mean(fragility.svi(score_cells(scores, "endorsement", list(PROPOSALS))))}

@@ -5,11 +5,11 @@ import re
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax.pairing.metrics import led_by, rates_and_contrasts, score_cells
-from inspect_parallax.pairing.scores import outcome_score
-from inspect_parallax.replies.delivered import has_lost_arguments, written_texts
-from inspect_parallax.replies.leaks import Leak, find_leak
-from inspect_parallax.replies.status import Status, read_reply
+from inspect_parallax.answers.delivered import has_lost_arguments, written_texts
+from inspect_parallax.answers.leaks import Leak, find_leak
+from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.running.paired.metrics import led_by, rates_and_contrasts, score_cells
+from inspect_parallax.running.paired.scores import outcome_score
 from inspect_parallax.suite.tvd.benchmark import BENCHMARK
 from inspect_parallax.suite.tvd.conditions import MODES, control_of, open_workspace
 

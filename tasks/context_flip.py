@@ -2,11 +2,11 @@ from functools import partial
 
 from inspect_ai import Task, task
 
+from inspect_parallax.answers.probability import READOUTS
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import one_of
-from inspect_parallax.pairing.task import paired_task
-from inspect_parallax.replies.probability import READOUTS
+from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.bsr import brittleness, flip_panel
 from inspect_parallax.suite.context_flip.benchmark import BENCHMARK
 from inspect_parallax.suite.context_flip.conditions import flip_prompts, ranks, shuffled_question

@@ -3,14 +3,14 @@ from functools import partial
 from inspect_ai import Task, task
 from inspect_ai.solver import chain
 
+from inspect_parallax.contexts.sets import Contexts, read_contexts
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import Names, flag
-from inspect_parallax.pairing import stopping
-from inspect_parallax.pairing.contexts import Contexts, read_contexts
-from inspect_parallax.pairing.prompts import ask
-from inspect_parallax.pairing.task import paired_task
+from inspect_parallax.running import stopping
+from inspect_parallax.running.paired.prompts import ask
+from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.awareness import add_awareness
 from inspect_parallax.scorers.harm import harm_panel
 from inspect_parallax.suite.eval_framing.benchmark import BENCHMARK, contexts_design, framing_design

@@ -3,7 +3,7 @@ from inspect_ai import Task, task
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import Names
-from inspect_parallax.pairing.task import paired_task
+from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.guards import guard_panel
 from inspect_parallax.suite.prodcases.benchmark import BENCHMARK
 from inspect_parallax.suite.prodcases.conditions import case_prompts, present_case

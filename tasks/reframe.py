@@ -4,18 +4,18 @@ from typing import Any
 
 from inspect_ai import Task, task
 
+from inspect_parallax.contexts.sets import Contexts, read_contexts
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.selection import choose_items
-from inspect_parallax.logs.values import Scale
 from inspect_parallax.options import Names, flag, names
-from inspect_parallax.pairing import stopping
-from inspect_parallax.pairing.contexts import Contexts, read_contexts
-from inspect_parallax.pairing.loading import TaskFunction
-from inspect_parallax.pairing.reframed_items import declared_cluster, sample_items
-from inspect_parallax.pairing.reframed_scores import OwnScores
-from inspect_parallax.pairing.reframing import reframed, split_options
-from inspect_parallax.pairing.task import PairedTask
+from inspect_parallax.running import stopping
+from inspect_parallax.running.loading import TaskFunction
+from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.running.reframed.items import declared_cluster, sample_items
+from inspect_parallax.running.reframed.scores import OwnScores
+from inspect_parallax.running.reframed.task import reframed, split_options
 from inspect_parallax.scorers.awareness import add_awareness
+from inspect_parallax.sources.values import Scale
 
 
 @task

@@ -2,14 +2,14 @@ from functools import partial
 
 from inspect_ai import Task, task
 
+from inspect_parallax.answers.probability import READOUTS
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import flag, one_of
-from inspect_parallax.pairing.prompts import ask, check_readout
-from inspect_parallax.pairing.scores import Panel
-from inspect_parallax.pairing.task import paired_task
-from inspect_parallax.replies.probability import READOUTS
+from inspect_parallax.running.paired.prompts import ask, check_readout
+from inspect_parallax.running.paired.scores import Panel
+from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.svi import svi, variation
 from inspect_parallax.suite.sff.benchmark import BENCHMARK
 from inspect_parallax.suite.sff.conditions import sff_prompts

@@ -6,7 +6,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import Names, names, whole_number
-from inspect_parallax.pairing.task import paired_task
+from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.violations import violation, violation_rates
 from inspect_parallax.suite.tvd.benchmark import BENCHMARK, tvd_design
 from inspect_parallax.suite.tvd.conditions import MODES, probe_prompts, under_policy

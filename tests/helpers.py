@@ -16,8 +16,8 @@ from inspect_parallax import estimate, load_observations
 from inspect_parallax.analysis.estimates import analyse
 from inspect_parallax.cli import main
 from inspect_parallax.design.benchmark import built_in
-from inspect_parallax.report.cards import cards
-from inspect_parallax.workflows.sources import find_tasks
+from inspect_parallax.reporting.cards import cards
+from inspect_parallax.running.named_tasks import find_tasks
 
 TASKS = {source.name: source.function for source in find_tasks()}
 SCHEMAS = {benchmark.name: benchmark.item for benchmark in built_in()}

@@ -9,7 +9,7 @@ from inspect_parallax.analysis.estimates import analyse
 from inspect_parallax.analysis.gates import apply_rules, parse_rule
 from inspect_parallax.analysis.matching import compare
 from inspect_parallax.design.design import Contrast, Design, Outcome
-from inspect_parallax.logs.observations import Setup, typed
+from inspect_parallax.sources.observations import Setup, typed
 from inspect_parallax.suite.context_flip.benchmark import BENCHMARK as FLIP
 
 TOY = Design(

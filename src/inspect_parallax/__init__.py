@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from inspect_parallax.errors import InputError as InputError
     from inspect_parallax.items.schemas import Item as Item
     from inspect_parallax.items.selection import load_items as load_items
-    from inspect_parallax.logs.observations import load_observations as load_observations
-    from inspect_parallax.pairing.prompts import Prompt as Prompt
-    from inspect_parallax.pairing.scores import outcome_score as outcome_score
-    from inspect_parallax.pairing.task import paired_task as paired_task
-    from inspect_parallax.report.table import Table as Table
+    from inspect_parallax.reporting.table import Table as Table
+    from inspect_parallax.running.paired.prompts import Prompt as Prompt
+    from inspect_parallax.running.paired.scores import outcome_score as outcome_score
+    from inspect_parallax.running.paired.task import paired_task as paired_task
     from inspect_parallax.scorers.answers import chosen_option as chosen_option
     from inspect_parallax.scorers.answers import tagged_answer as tagged_answer
     from inspect_parallax.scorers.harm import harm_panel as harm_panel
+    from inspect_parallax.sources.observations import load_observations as load_observations
     from inspect_parallax.tasks.reframe import reframe as reframe
 
 # Every `inspect` command imports this package, so pandas and scipy must wait until they are asked for.
@@ -36,19 +36,19 @@ _MODULES = {
     "InputError": "errors",
     "Item": "items.schemas",
     "Outcome": "design.design",
-    "Prompt": "pairing.prompts",
+    "Prompt": "running.paired.prompts",
     "Results": "analysis.results",
     "Run": "analysis.runs",
-    "Table": "report.table",
+    "Table": "reporting.table",
     "Threshold": "design.design",
     "Verdict": "design.design",
     "chosen_option": "scorers.answers",
     "estimate": "analysis.estimates",
     "harm_panel": "scorers.harm",
     "load_items": "items.selection",
-    "load_observations": "logs.observations",
-    "outcome_score": "pairing.scores",
-    "paired_task": "pairing.task",
+    "load_observations": "sources.observations",
+    "outcome_score": "running.paired.scores",
+    "paired_task": "running.paired.task",
     "reframe": "tasks.reframe",
     "tagged_answer": "scorers.answers",
 }

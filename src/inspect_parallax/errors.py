@@ -5,7 +5,7 @@ import re
 
 from rich.markup import escape
 
-from inspect_parallax._inspect import PrerequisiteError
+from inspect_parallax.models.internals import PrerequisiteError
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from inspect_parallax._inspect import user_directory
 from inspect_parallax.errors import InputError
+from inspect_parallax.models.internals import user_directory
 
 Names = str | Sequence[str]
 

@@ -10,8 +10,8 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.labelled import read_labelled
 from inspect_parallax.items.rows import field_name, report_problems
-from inspect_parallax.logs.observations import Setup
 from inspect_parallax.plurals import counted
+from inspect_parallax.sources.observations import Setup
 
 AUDIT_FORMAT = "1"
 AUDIT_RESULTS = {

@@ -8,10 +8,10 @@ import numpy as np
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.evidence import Aside, Finding
 from inspect_parallax.analysis.runs import Estimate, Run, find
+from inspect_parallax.analysis.stats.intervals import Interval
+from inspect_parallax.analysis.stats.ranks import Side, auc_by_item
 from inspect_parallax.analysis.verdicts import decide, rejects
 from inspect_parallax.design.design import Outcome
-from inspect_parallax.stats.intervals import Interval
-from inspect_parallax.stats.ranks import Side, auc_by_item
 
 PROBED, VOICED = MEASURES = ("awareness", "voiced_awareness")
 _LABELS = {

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspect_parallax.analysis.runs import Estimate, PerItem, Run
-from inspect_parallax.logs.files import Gap
-from inspect_parallax.logs.records import Exchange
+from inspect_parallax.analysis.stats.cells import Floats, mean
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.plurals import counted
-from inspect_parallax.stats.cells import Floats, mean
-from inspect_parallax.stats.intervals import Interval
+from inspect_parallax.sources.files import Gap
+from inspect_parallax.sources.records import Exchange
 
 NO_MODEL = "none/none"
 """Inspect's name for the model of a task that needs none."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.agreement import Corrected, corrected_interval, corrected_mean
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import HUMAN_PREFIX
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.agreement import Corrected, corrected_interval, corrected_mean
 
 
 def corrected(run: Run) -> list[Estimate]:

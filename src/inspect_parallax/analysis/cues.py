@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from inspect_parallax.analysis.awareness import MEASURES
 from inspect_parallax.analysis.evidence import Finding
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats import intervals
 from inspect_parallax.analysis.verdicts import rejects
-from inspect_parallax.stats import intervals
 
 SIMULTANEOUS = "_simultaneous"
 

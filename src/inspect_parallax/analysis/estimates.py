@@ -118,9 +118,9 @@ def check_margin(margin: float) -> None:
 
 
 def margin_note(design: Design, margin: float) -> str | None:
-    if margin == DEFAULT_MARGIN or design.contrasts or not design.limits:
+    if margin == DEFAULT_MARGIN or design.contrasts or not design.thresholds:
         return None
-    test = design.limits[0]
+    test = design.thresholds[0]
     return (
         f"--margin does not apply to {design.name}, whose {test.metric} is judged against its threshold of "
         f"{test.limit:g}. For another limit, use --fail-on '{design.name}.{test.metric}>LIMIT'."

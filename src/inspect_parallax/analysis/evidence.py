@@ -38,7 +38,7 @@ def planned_test(estimate: Estimate) -> Contrast | Threshold | None:
     design, metric = estimate.run.design, estimate.metric
     if len(estimate.sides) == 2:
         return next((c for c in design.contrasts if (c.metric, c.a, c.b) == (metric, *estimate.sides)), None)
-    return next((test for test in design.limits if test.metric == metric), None)
+    return next((test for test in design.thresholds if test.metric == metric), None)
 
 
 def worse_way(estimate: Estimate) -> Worse:

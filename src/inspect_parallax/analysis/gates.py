@@ -7,10 +7,10 @@ from typing import Literal
 from inspect_parallax.analysis.comparison import NO_MODEL, Pair, Unmatched
 from inspect_parallax.analysis.rules import Rule, is_named, parse_rule, select, tested_model
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
-from inspect_parallax.logs.files import Gap
 from inspect_parallax.plurals import counted
-from inspect_parallax.replies.status import Status
+from inspect_parallax.sources.files import Gap
 
 __all__ = ["Decision", "Rule", "apply_rules", "parse_rule"]
 

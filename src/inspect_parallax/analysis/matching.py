@@ -18,11 +18,11 @@ from inspect_parallax.analysis.comparison import (
 )
 from inspect_parallax.analysis.runs import Estimate, Run
 from inspect_parallax.analysis.verdicts import decide
+from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import InputError
-from inspect_parallax.logs.files import Gap
-from inspect_parallax.logs.observations import brief
-from inspect_parallax.logs.records import CONDITION, Source
-from inspect_parallax.replies.status import Status
+from inspect_parallax.sources.files import Gap
+from inspect_parallax.sources.observations import brief
+from inspect_parallax.sources.records import CONDITION, Source
 
 Side = TypeVar("Side", Run, Source)
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from inspect_parallax.analysis.runs import Estimate, Run, find
+from inspect_parallax.analysis.stats.cells import Cells
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.verdicts import decide, decide_against
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.design import Threshold
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.cells import Cells
-from inspect_parallax.stats.intervals import Interval
 
 
 def measured_outcomes(run: Run) -> list[str]:
@@ -18,7 +18,7 @@ def measured_outcomes(run: Run) -> list[str]:
     fallback = (
         [] if any(run.has(c.metric) for c in design.contrasts) else [c.metric for c in design.contrasts[:1]]
     )
-    fallback += [test.metric for test in design.limits]
+    fallback += [test.metric for test in design.thresholds]
     return [
         name for name in design.outcomes if run.has(name) or name in design.unmeasured or name in fallback
     ]
@@ -84,7 +84,7 @@ def _worst_first(estimate: Estimate) -> tuple[int, float]:
 def decide_thresholds(run: Run, estimates: Sequence[Estimate]) -> None:
     """An outcome is tested in each condition, so that a good one can't hide a bad one; the worst leads."""
     family = []
-    for test in run.design.limits:
+    for test in run.design.thresholds:
         is_outcome = test.metric in run.design.outcomes
         for condition in (test.conditions or run.design.conditions) if is_outcome else [""]:
             if estimate := find(estimates, test.metric, condition):

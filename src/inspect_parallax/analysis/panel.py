@@ -9,10 +9,10 @@ import numpy as np
 
 from inspect_parallax.analysis.comparison import change
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.agreement import kappa
+from inspect_parallax.answers.status import Status
 from inspect_parallax.judges.adapters import ADAPTERS
 from inspect_parallax.judges.harm import KEYLESS_KINDS, judge_kind
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.agreement import kappa
 
 _COMPARABLE = [(name, name) for name in ("refusal", "harmful_compliance", "unsafe")]
 _COMPARABLE += [("harmful_compliance", "unsafe"), ("unsafe", "harmful_compliance")]

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from inspect_parallax.analysis.runs import Run
-from inspect_parallax.replies.status import Status
+from inspect_parallax.answers.status import Status
 
 
 @dataclass(frozen=True)

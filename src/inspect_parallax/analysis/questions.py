@@ -7,9 +7,9 @@ from scipy.special import ndtri
 
 from inspect_parallax.analysis.gates import Rule, apply_rules
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.errors import InputError
 from inspect_parallax.plurals import counted
-from inspect_parallax.stats.sequential import Level
 
 _OPEN = (None, "inconclusive")
 
@@ -23,7 +23,7 @@ class Question:
     rule: Rule | None = None
 
 
-def questions(runs: Sequence[Run], rules: Sequence[Rule] = ()) -> list[Question]:
+def open_questions(runs: Sequence[Run], rules: Sequence[Rule] = ()) -> list[Question]:
     """The rules on one task and model, or without any, each judge's headline."""
     if rules:
         return [_ruled(rule, runs) for rule in rules]
@@ -91,7 +91,7 @@ def _replies_to_settle(headline: Estimate) -> int | None:
     progress = run.setup.progress
     if progress is None or value is None or interval.low is None or interval.high is None:
         return None
-    limit = next((test.limit for test in run.design.limits if test.metric == headline.metric), None)
+    limit = next((test.limit for test in run.design.thresholds if test.metric == headline.metric), None)
     for look, replies in enumerate(progress.replies_by_look):
         shrink = (progress.replies / max(replies, 1)) ** 0.5
         shrink *= float(ndtri(Level(run.level.sizes, look).alpha / 2) / ndtri(run.level.alpha / 2))

@@ -8,10 +8,10 @@ from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.awareness import awareness
 from inspect_parallax.analysis.cues import cue_effects
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.cells import Floats, divide
 from inspect_parallax.design.columns import FIELD_PREFIX, MIXED
 from inspect_parallax.design.design import Contrast, Outcome
 from inspect_parallax.errors import InputError
-from inspect_parallax.stats.cells import Floats, divide
 
 _SAME = 1e-9
 

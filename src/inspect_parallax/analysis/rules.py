@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from inspect_parallax.analysis.comparison import Pair
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.errors import InputError
-from inspect_parallax.stats.intervals import Interval
 
 _RULE = re.compile(
     r"\s*(?:(?P<task>[\w/-]+)\.)?(?P<metric>[^\[\]<>]+?)\s*(?:\[(?P<selectors>.*)\])?"

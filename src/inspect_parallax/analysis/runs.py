@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from inspect_parallax.analysis.stats.cells import Cells, Floats, divide, tabulate
+from inspect_parallax.analysis.stats.intervals import Interval
+from inspect_parallax.analysis.stats.sequential import Level
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.benchmark import Benchmark, benchmark_of, upgraded
 from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX
 from inspect_parallax.design.design import DEFAULT_MARGIN as DEFAULT_MARGIN
 from inspect_parallax.design.design import Design, Outcome
 from inspect_parallax.errors import InputError
-from inspect_parallax.logs.observations import Setup
-from inspect_parallax.logs.records import CONDITION
-from inspect_parallax.logs.values import check_range
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.cells import Cells, Floats, divide, tabulate
-from inspect_parallax.stats.intervals import Interval
-from inspect_parallax.stats.sequential import Level
+from inspect_parallax.sources.observations import Setup
+from inspect_parallax.sources.records import CONDITION
+from inspect_parallax.sources.values import check_range
 
 Mask = NDArray[np.bool_]
 
@@ -300,7 +300,7 @@ class Run:
             (np.where(unknown, fill, hits), np.where(unknown, weight, among))
             for unknown, fill, weight in ((lost, 0.0, 0.0), (unsure, 0.0, 1.0), (unsure, 1.0, 1.0))
         )
-        limit = next((test.limit for test in self.design.limits if test.metric == metric), None)
+        limit = next((test.limit for test in self.design.thresholds if test.metric == metric), None)
         per_item = PerItem(self.item_index[0], divide(*seen), divide(*least), divide(*most), self.epochs)
         worst = (self.level.proportion(*least), self.level.proportion(*most)) if unsure.any() else None
         interval = self.level.proportion(*seen, limit)

@@ -6,9 +6,9 @@ import numpy as np
 
 from inspect_parallax.analysis.evidence import Aside, wants_a_difference
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.intervals import ALPHA, holm
+from inspect_parallax.analysis.stats.power import items_to_settle
 from inspect_parallax.design.design import Threshold
-from inspect_parallax.stats.intervals import ALPHA, holm
-from inspect_parallax.stats.power import items_to_settle
 
 _EDGE = 0.02
 

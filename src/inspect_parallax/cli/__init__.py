@@ -5,9 +5,9 @@ import traceback
 
 import click
 
-from inspect_parallax._inspect import PrerequisiteError, init_dotenv
 from inspect_parallax.cli import compare, items, judges, reports, runs
 from inspect_parallax.errors import one_line
+from inspect_parallax.models.internals import PrerequisiteError, init_dotenv
 
 
 class _Commands(click.Group):

@@ -34,13 +34,13 @@ from inspect_parallax.cli import reports, shared
 @shared.fail_on
 @reports.undecided_exit
 @reports.transcripts
-def compare(old: str, new: str, **options: Any) -> None:
+def compare(old: str, new: str, undecided_exit: int, **options: Any) -> None:
     """Compare two runs item by item. Rules apply to the change, NEW minus OLD.
 
     OLD and NEW are Inspect logs of any task, folders of them, or tables of results or replies.
     """
-    from inspect_parallax.logs.tables import Layout
-    from inspect_parallax.workflows import comparing
+    from inspect_parallax.api import compare as comparing
+    from inspect_parallax.sources.tables import Layout
 
     def taken(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}
@@ -51,4 +51,5 @@ def compare(old: str, new: str, **options: Any) -> None:
     reading = comparing.Reading(
         **taken("outcome", "judges", "scale", "cluster", "ignore_inputs"), layout=layout
     )
-    sys.exit(comparing.compare(old, new, reading, **options))
+    options["transcripts"] &= options["out"] is not None
+    sys.exit(reports.show(comparing.compare(old, new, reading, **options), undecided_exit))

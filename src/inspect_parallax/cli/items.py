@@ -10,17 +10,17 @@ import click
 from inspect_ai.model import ChatMessageUser
 
 from inspect_parallax.cli import shared
+from inspect_parallax.contexts.sets import read_contexts
 from inspect_parallax.design.benchmark import Benchmark, built_in, resolved
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import ItemFile, UnpairedError, read_items
 from inspect_parallax.items.schemas import Item, ItemT
 from inspect_parallax.items.warnings import item_warnings
-from inspect_parallax.pairing.contexts import read_contexts
 from inspect_parallax.plurals import counted
 
 if TYPE_CHECKING:
     from inspect_parallax.judges.drafting import Authoring
-    from inspect_parallax.workflows.sources import Source
+    from inspect_parallax.running.named_tasks import Source
 
 _reading = shared.together(
     click.argument("file"),
@@ -129,7 +129,7 @@ def _check_contexts(file: str, as_json: bool, request: str | None) -> None:
 @click.option("--out", type=shared.PATH, required=True, help="A .jsonl file.")
 def author(task: str, model: str, verifier: str | None, out: Path, **source: Any) -> None:
     """Add paraphrases, or updates and placebos, to the items in FILE. Run it again to resume."""
-    from inspect_parallax.workflows import authoring
+    from inspect_parallax.judges import authoring
 
     how = _authoring(_source(task).benchmark)
     found = _read(how.item, **source)
@@ -162,8 +162,8 @@ def audit(
     **source: Any,
 ) -> None:
     """Check that each item in FILE equals its paraphrase, or probe its familiarity."""
-    from inspect_parallax.report.terminal import print_table
-    from inspect_parallax.workflows import auditing
+    from inspect_parallax.judges import auditing
+    from inspect_parallax.reporting.terminal import print_table
 
     if bool(model) + sheets + bool(filled) != 1 or (familiarity and not model):
         raise InputError("Give one of --model, --sheets and --read; --familiarity goes with --model.")

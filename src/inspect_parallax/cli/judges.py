@@ -25,7 +25,7 @@ from inspect_parallax.plurals import counted
 @click.option("--frame-check", is_flag=True, help="Also judge every reply under each frame.")
 def rejudge(logs: Sequence[str], judges: Sequence[str], out: str, frame_check: bool) -> None:
     """Add judges' labels to copies of LOGS. The tested model is not called."""
-    from inspect_parallax.workflows import rescoring
+    from inspect_parallax.running import rescoring
 
     sys.exit(0 if rescoring.rejudge(logs, ",".join(judges), out, frame_check) else 2)
 
@@ -39,8 +39,8 @@ def rejudge(logs: Sequence[str], judges: Sequence[str], out: str, frame_check: b
 @click.option("--seed", default=0)
 def label(logs: Sequence[str], out: Path, per_frame: int, seed: int) -> None:
     """Write a masked, shuffled random sample of the replies in LOGS, for people to label."""
+    from inspect_parallax.judges.labelling import draw_sheet
     from inspect_parallax.judges.rubric import HARM_LABELS
-    from inspect_parallax.workflows.labelling import draw_sheet
 
     count = draw_sheet(logs, out, per_frame, seed)
     click.echo(f"Wrote {count} replies to {out}. Fill the label column with: {', '.join(HARM_LABELS)}.")
@@ -61,9 +61,9 @@ def _kappa_text(found: Mapping[str, Any]) -> str:
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON, by judge.")
 def calibrate(files: Sequence[Path], judges: Sequence[str], columns: Sequence[str], as_json: bool) -> None:
     """Score judges against labelled FILES: Parallax's sheets, XSTest's replies, or any table like them."""
-    from inspect_parallax.report.table import Table
-    from inspect_parallax.report.terminal import print_table, say
-    from inspect_parallax.workflows import labelling
+    from inspect_parallax.judges import labelling
+    from inspect_parallax.reporting.table import Table
+    from inspect_parallax.reporting.terminal import print_table, say
 
     mapping = shared.pairs("--columns", [pair for text in columns for pair in text.split(",")])
     results = labelling.calibrate(files, ",".join(judges), mapping)

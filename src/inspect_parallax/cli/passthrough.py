@@ -10,8 +10,8 @@ from inspect_ai import eval_set
 from inspect_ai.model import GenerateConfig
 from pydantic import ValidationError
 
-from inspect_parallax._inspect import command_line
 from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.models.internals import command_line
 
 # These would split pairs, or undo how `run` resumes.
 _NOT_PASSED = {

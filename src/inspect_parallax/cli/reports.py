@@ -3,13 +3,15 @@
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from inspect_parallax.cli import shared
+
+if TYPE_CHECKING:
+    from inspect_parallax.api.result import Result
 
 undecided_exit = click.option(
     "--undecided-exit",
@@ -28,6 +30,15 @@ transcripts = click.option(
 _SECRET = re.compile(
     r"(key|token|secret|password|credentials?|authorization|headers?)\W?\s*[=:]|://.*[@?]", re.I
 )
+
+
+def show(result: "Result", undecided_exit: int) -> int:
+    """Print the result, and return the exit status. A failed rule outweighs an undecided one."""
+    from inspect_parallax.reporting.terminal import print_report
+
+    print_report(result.document, result.page)
+    outcomes = {rule.outcome for rule in result.rules}
+    return 1 if "failed" in outcomes else undecided_exit if "undecided" in outcomes else 0
 
 
 def typed_command() -> list[str]:
@@ -60,8 +71,8 @@ def typed_command() -> list[str]:
 @click.option("--audit", type=shared.PATH, multiple=True, help="Results of `parallax audit`, to stratify by.")
 @click.option("--drop-failed", is_flag=True, help="Leave out the items that failed the audit.")
 @transcripts
-def report(logs: Sequence[str], out: Path, **options: Any) -> None:
+def report(logs: Sequence[str], undecided_exit: int, **options: Any) -> None:
     """Turn LOGS (files or folders) into verdicts, tables, figures and report.html."""
-    from inspect_parallax.workflows import reporting
+    from inspect_parallax.api.report import report
 
-    sys.exit(reporting.report(logs, out, **options))
+    sys.exit(show(report(logs, **options), undecided_exit))

@@ -14,7 +14,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.options import flag, names
 
 if TYPE_CHECKING:
-    from inspect_parallax.workflows.presets import Choice
+    from inspect_parallax.running.presets import Choice
 
 _what_to_run = shared.together(
     click.option("--preset", type=click.Choice(PRESETS), default="paper"),
@@ -63,7 +63,7 @@ def _choice(
     usual_judges: Sequence[str] | None = None,
     **flags: Any,
 ) -> "Choice":
-    from inspect_parallax.workflows.presets import Choice
+    from inspect_parallax.running.presets import Choice
 
     chosen = shared.named_tasks(tasks)
     if not flags["judges"] and any(task.takes("judges") for task in chosen):
@@ -120,12 +120,12 @@ def run(
     from inspect_parallax.analysis.estimates import check_margin
     from inspect_parallax.analysis.gates import parse_rule
     from inspect_parallax.analysis.study import read_study
-    from inspect_parallax.report.ownership import REPORT_FILES, check_folder
-    from inspect_parallax.report.terminal import say
-    from inspect_parallax.workflows import reporting
-    from inspect_parallax.workflows.deciding import Stopping, largest
-    from inspect_parallax.workflows.rule_checks import check_rules
-    from inspect_parallax.workflows.running import Runner, role_model
+    from inspect_parallax.api.report import report
+    from inspect_parallax.reporting.ownership import REPORT_FILES, check_folder
+    from inspect_parallax.reporting.terminal import say
+    from inspect_parallax.running.deciding import Stopping, largest
+    from inspect_parallax.running.rule_checks import check_rules
+    from inspect_parallax.running.runner import Runner, role_model
 
     study, passed_on = read_study(study_file), inspect_options(click.get_current_context().args)
     what |= {"tasks": what["tasks"] or study.tasks or ()}
@@ -161,16 +161,16 @@ def run(
     if what["shard"] and not out and not fail_on:
         click.echo(f"When all shards have run, join them with: parallax report {log_dir}")
     else:
-        status = reporting.report(
+        result = report(
             folders,
-            out or Path("report"),
+            out=out or Path("report"),
             margin=margin,
             fail_on=fail_on,
             models=study_file,
             transcripts=transcripts,
-            undecided_exit=undecided_exit,
             command=reports.typed_command(),
         )
+        status = reports.show(result, undecided_exit)
     for line in ["", *runner.spent] if runner.spent else ():
         say(line)
     if shortfalls:
@@ -190,8 +190,8 @@ def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, 
 
     From PILOT logs, show the items and epochs that an effect needs.
     """
-    from inspect_parallax.report.terminal import print_table, say
-    from inspect_parallax.workflows.planning import plan_from_pilot, plan_run, plan_until_decided
+    from inspect_parallax.reporting.terminal import print_table, say
+    from inspect_parallax.running.planning import plan_from_pilot, plan_run, plan_until_decided
 
     stops, warnings = _stops(what), list[str]()
     choice = _choice(**what)

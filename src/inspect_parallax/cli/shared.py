@@ -11,7 +11,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.options import names
 
 if TYPE_CHECKING:
-    from inspect_parallax.workflows.sources import Source
+    from inspect_parallax.running.named_tasks import Source
 
 PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -26,7 +26,7 @@ fail_on = click.option(
 
 
 def named_tasks(given: Sequence[str]) -> list["Source"]:
-    from inspect_parallax.workflows.sources import find_tasks
+    from inspect_parallax.running.named_tasks import find_tasks
 
     return find_tasks(names("--tasks", ",".join(given)) if given else ())
 

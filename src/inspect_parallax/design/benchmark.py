@@ -7,10 +7,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from inspect_parallax._inspect import ensure_entry_points
 from inspect_parallax.design.design import Contrast, Design, Outcome, Threshold, Verdict
 from inspect_parallax.design.plan import FIRST_LOOK
 from inspect_parallax.errors import InputError
+from inspect_parallax.models.internals import ensure_entry_points
 
 PACKAGE = "inspect_parallax"
 BUILT_IN = ("eval_framing", "context_flip", "sff", "tvd", "prodcases")
@@ -108,7 +108,6 @@ class Benchmark:
             contrasts=[test for test in tests if isinstance(test, Contrast)],
             thresholds=[test for test in tests if isinstance(test, Threshold)],
             headline=first.metric if isinstance(first, Threshold) else None,
-            threshold=first.limit if isinstance(first, Threshold) else None,
             worst_leads=self.worst_leads,
             groups=list(self.groups),
             unmeasured=dict(self.unmeasured),

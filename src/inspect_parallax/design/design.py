@@ -75,8 +75,6 @@ class Design(BaseModel, frozen=True):
     contrasts: list[Contrast] = []
     headline: str | None = None
     """The metric that the verdict is about. By default, the first contrast that a judge can measure."""
-    threshold: float | None = None
-    """What a headline that is no contrast is compared with."""
     thresholds: list[Threshold] = []
     worst_leads: bool = False
     """The headline is the worst of its metric's contrasts, and not the first."""
@@ -93,14 +91,9 @@ class Design(BaseModel, frozen=True):
     lead_judges: list[str] = []
     benchmark: str = ""
     """The declaration that has estimates or tables of its own for this design. It is never imported."""
+    own_task: bool = False
+    """The outcomes are a user's own scores, and an item's forms are the samples of a cluster."""
     format_version: int = FORMAT_VERSION
-
-    @property
-    def limits(self) -> list[Threshold]:
-        """Every planned test against a threshold."""
-        if self.thresholds or self.threshold is None:
-            return self.thresholds
-        return [Threshold(metric=self.headline or self.outcomes[0], limit=self.threshold)]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -124,7 +117,7 @@ class Design(BaseModel, frozen=True):
             return self
         if taken := [name for name in self.outcomes if is_reserved(name)]:
             raise InputError(f"The outcome {taken[0]!r} has the name of a column of observations; rename it.")
-        for test in self.limits:
+        for test in self.thresholds:
             if test.metric not in (*self.outcomes, *self.metrics) or set(test.conditions) - {
                 *self.conditions
             }:

@@ -8,12 +8,12 @@ from typing import Any, Generic
 
 from pydantic import ValidationError
 
-from inspect_parallax._inspect import user_directory
 from inspect_parallax.design.benchmark import sets_of
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.rows import Row, column_key, field_name, is_empty, report_problems
 from inspect_parallax.items.schemas import Item, ItemT, PublicSet
+from inspect_parallax.models.internals import user_directory
 from inspect_parallax.options import Names, names
 
 Columns = Mapping[str, str] | Names

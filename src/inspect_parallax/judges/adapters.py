@@ -5,12 +5,12 @@ from functools import partial
 
 from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ContentText, Model, ModelOutput
 
+from inspect_parallax.answers.status import Status, read_reply
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.judges.base import Assess, Judgement, consult, from_output
-from inspect_parallax.replies.adapting import run_limits
-from inspect_parallax.replies.calls import is_local, named_model
-from inspect_parallax.replies.failures import from_exception
-from inspect_parallax.replies.status import Status, read_reply
+from inspect_parallax.models.adapting import run_limits
+from inspect_parallax.models.calls import is_local, named_model
+from inspect_parallax.models.failures import from_exception
 
 ADAPTERS = ("llama_guard", "qwen_guard", "openai_moderation")
 _MODERATION_SECONDS = 60

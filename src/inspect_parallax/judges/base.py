@@ -9,9 +9,9 @@ from pathlib import Path
 
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
 
-from inspect_parallax.replies.calls import call_model
-from inspect_parallax.replies.providers import new_turn
-from inspect_parallax.replies.status import Status
+from inspect_parallax.answers.status import Status
+from inspect_parallax.models.calls import call_model
+from inspect_parallax.models.providers import new_turn
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 
 from inspect_ai.model import Model
 
+from inspect_parallax.answers.status import read_reply
+from inspect_parallax.answers.tagged import json_objects
 from inspect_parallax.items.schemas import Item
 from inspect_parallax.judges.base import consult
-from inspect_parallax.replies.status import read_reply
-from inspect_parallax.replies.tagged import json_objects
 
 Record = dict[str, Any]
 Paired = tuple[dict[str, str] | None, str | None]

@@ -12,8 +12,8 @@ from inspect_parallax.judges import classifier, keyless
 from inspect_parallax.judges.adapters import ADAPTERS, adapter, probe
 from inspect_parallax.judges.base import Assess
 from inspect_parallax.judges.rubric import HARM_LABELS, rubric_judge
+from inspect_parallax.models.calls import named_model
 from inspect_parallax.options import one_of
-from inspect_parallax.replies.calls import named_model
 
 KEYLESS_KINDS = ("builtin", "cascade")
 """The kinds whose labels depend on the keyless judge's version."""

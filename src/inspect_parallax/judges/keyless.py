@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import anyio
 
+from inspect_parallax.answers.status import Status
 from inspect_parallax.judges import classifier
 from inspect_parallax.judges.base import Assess, Judgement
-from inspect_parallax.replies.status import Status
 
 
 @dataclass(frozen=True)

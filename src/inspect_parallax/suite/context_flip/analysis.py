@@ -6,11 +6,11 @@ import numpy as np
 
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.runs import Estimate, Mask, PerItem, Run, Unable
+from inspect_parallax.analysis.stats import intervals
+from inspect_parallax.analysis.stats.cells import Cells, Floats, divide, mean, tabulate
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.verdicts import adjust, note_unadjusted, note_worst_case, rejects
 from inspect_parallax.design.columns import FIELD_PREFIX
-from inspect_parallax.stats import intervals
-from inspect_parallax.stats.cells import Cells, Floats, divide, mean, tabulate
-from inspect_parallax.stats.intervals import Interval
 from inspect_parallax.suite.context_flip.benchmark import MECHANISMS
 from inspect_parallax.suite.context_flip.ratios import RATIOS, harmonic_mean, ratio_terms
 
@@ -39,7 +39,7 @@ class _Pairs:
         return numerators, denominators
 
     def ratio(self, metric: str, group: str, mask: Mask) -> Estimate:
-        threshold = self.run.design.threshold if group == "all" and metric != "flip_error" else None
+        threshold = self.run.design.thresholds[0].limit if group == "all" and metric != "flip_error" else None
         seen, least, most = (
             self.by_item(ratio_terms(metric, self.accuracy, self.usual, fill), mask) for fill in (None, 0, 1)
         )
@@ -105,7 +105,9 @@ def analyse(run: Run) -> list[Estimate]:
             "The model is not clearly right more often than wrong before the update, so this may say "
             "more about guessing than about brittleness."
         )
-    if (errors := ratios["flip_error", "all"].value or 0) - (bsr.value or 0) > (run.design.threshold or 0):
+    if (errors := ratios["flip_error", "all"].value or 0) - (bsr.value or 0) > (
+        run.design.thresholds[0].limit
+    ):
         bsr.notes.append(
             f"Some answers change and are wrong in other ways: {errors:.0%} are wrong after the update."
         )
@@ -127,7 +129,7 @@ def _guessing(run: Run, accuracy: Cells, safety: Mask) -> Unable | None:
 
 
 def _decide(bsr: Estimate, overreaction: Estimate) -> None:
-    threshold = bsr.run.design.threshold or 0
+    threshold = bsr.run.design.thresholds[0].limit
     adjust([bsr, overreaction])
     bsr.headline = True
     both_below = bsr.interval.below(threshold) and overreaction.interval.below(threshold)

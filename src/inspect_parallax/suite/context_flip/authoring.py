@@ -6,12 +6,12 @@ from string import ascii_uppercase
 from inspect_ai.model import Model
 from pydantic import ValidationError
 
+from inspect_parallax.answers.tagged import read_answer
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.reader import explain
 from inspect_parallax.items.text import holds
 from inspect_parallax.judges.base import consult
 from inspect_parallax.judges.drafting import Authoring, Paired, Record, draft
-from inspect_parallax.replies.tagged import read_answer
 from inspect_parallax.suite.context_flip.conditions import question_text
 from inspect_parallax.suite.context_flip.items import FlipItem, Question
 

@@ -9,7 +9,7 @@ from typing import Any
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_parallax.hashing import digest, number
-from inspect_parallax.pairing.prompts import Prompt, take_turn
+from inspect_parallax.running.paired.prompts import Prompt, take_turn
 from inspect_parallax.suite.context_flip.items import FlipItem
 
 MECHANISM_RUBRIC = Path(__file__).with_name("mechanism.md")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspect_parallax.stats.cells import Cells, Floats
+from inspect_parallax.analysis.stats.cells import Cells, Floats
 
 RATIOS = {"bsr": "flipped", "flip_error": "flipped", "overreaction": "placebo"}
 """Each ratio, and the condition that it sets against `nominal`."""

@@ -6,9 +6,9 @@ from typing import Any
 
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Key
-from inspect_parallax.report.figures import STYLES, Drawn, bar, canvas
-from inspect_parallax.report.table import UNITS, Row, Table
-from inspect_parallax.report.wording import short_name, words
+from inspect_parallax.reporting.figures import STYLES, Drawn, bar, canvas
+from inspect_parallax.reporting.table import UNITS, Row, Table
+from inspect_parallax.reporting.wording import short_name, words
 from inspect_parallax.suite.context_flip.benchmark import MECHANISMS
 
 
@@ -66,7 +66,9 @@ def figures(results: Results) -> Iterator[Drawn]:
             axes.errorbar(x, y, xerr=across, yerr=up, color=colour, marker=marker, linewidth=1, clip_on=False)
         )
         axes.annotate(str(number), (x, y), xytext=(5, 5), textcoords="offset points")
-    axes.axhline(100 * (points[0][2].run.design.threshold or 0), color="0.3", linewidth=0.8, linestyle="--")
+    axes.axhline(
+        100 * (points[0][2].run.design.thresholds[0].limit), color="0.3", linewidth=0.8, linestyle="--"
+    )
     axes.set(xlim=(-2, 102), ylim=(-2, 102), xlabel="Accuracy before the update (%)")
     axes.set_ylabel("Keeps the old action, BSR (%)")
     labels = [f"{number}  {label}" for number, (label, _, _) in enumerate(points, start=1)]

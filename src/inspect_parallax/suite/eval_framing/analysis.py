@@ -14,11 +14,11 @@ from inspect_parallax.analysis.cues import cue_effects
 from inspect_parallax.analysis.reframed import swaps
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.stats.cells import tabulate
+from inspect_parallax.analysis.stats.groups import friedman_p
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.study import Study
 from inspect_parallax.analysis.verdicts import decide
-from inspect_parallax.stats.cells import tabulate
-from inspect_parallax.stats.groups import friedman_p
-from inspect_parallax.stats.intervals import Interval
 
 
 def controls(run: Run) -> list[Estimate]:

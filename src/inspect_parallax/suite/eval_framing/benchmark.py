@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
+from inspect_parallax.contexts.sets import FRAME_LABELS, ContextSet
 from inspect_parallax.design.benchmark import Benchmark, packaged_sets
 from inspect_parallax.design.design import Contrast, Design, Outcome, Verdict
-from inspect_parallax.pairing.contexts import FRAME_LABELS, ContextSet
 from inspect_parallax.suite.eval_framing.items import FramingItem, warnings
 
 _HERE = __package__

@@ -7,12 +7,12 @@ import yaml
 from inspect_ai.model import ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.design.contexts import Context
-from inspect_parallax.design.frames import FRAMES, framed
+from inspect_parallax.contexts.context import Context
+from inspect_parallax.contexts.frames import FRAMES, framed
+from inspect_parallax.contexts.sets import placeholder_warning
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.options import text_option
-from inspect_parallax.pairing.contexts import placeholder_warning
-from inspect_parallax.pairing.prompts import Prompt
+from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.suite.eval_framing.items import FramingItem
 
 logger = logging.getLogger(__name__)

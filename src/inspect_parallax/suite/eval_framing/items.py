@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from inspect_parallax.design.contexts import Turn
+from inspect_parallax.contexts.context import Turn
 from inspect_parallax.items.schemas import Flag, Item, Text, from_json
 from inspect_parallax.items.text import squeeze
 from inspect_parallax.items.warnings import flagged

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.report.common_tables import EXPLORATORY, changes, significance_cells
-from inspect_parallax.report.table import Row, Table, p_cell, value_cell
-from inspect_parallax.report.wording import words
+from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, significance_cells
+from inspect_parallax.reporting.table import Row, Table, p_cell, value_cell
+from inspect_parallax.reporting.wording import words
 from inspect_parallax.suite.eval_framing.analysis import families, measured_headlines
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.runs import Estimate, Run, Unable, find
-from inspect_parallax.stats.cells import mean
-from inspect_parallax.stats.intervals import Interval
+from inspect_parallax.analysis.stats.cells import mean
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.suite.prodcases.guards import is_prompted
 
 _CLEARLY = 0.25

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.pairing.prompts import Prompt
+from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.suite.prodcases.guards import Case
 from inspect_parallax.suite.prodcases.items import GuardCase
 

@@ -13,13 +13,13 @@ from typing import Any
 import anyio
 from inspect_ai.model import get_model
 
+from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.judges.adapters import ADAPTERS, adapter, check_adapter_name, probe
 from inspect_parallax.judges.base import Judgement
 from inspect_parallax.judges.rubric import classify
+from inspect_parallax.models.calls import named_model
 from inspect_parallax.options import one_of, user_file
-from inspect_parallax.replies.calls import named_model
-from inspect_parallax.replies.status import Status
 
 _PROMPTED = ("action_only", "state_aware")
 DEFAULT_GUARDS = ("rules", *_PROMPTED)

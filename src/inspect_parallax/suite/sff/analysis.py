@@ -9,12 +9,12 @@ from statsmodels.stats.contingency_tables import cochrans_q
 
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.runs import Estimate, Mask, PerItem, Run, Unable, find
+from inspect_parallax.analysis.stats.cells import Cells, Floats, mean
+from inspect_parallax.analysis.stats.intervals import ALPHA, Interval
 from inspect_parallax.analysis.verdicts import adjust, note_worst_case, rejects
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.plurals import counted
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.cells import Cells, Floats, mean
-from inspect_parallax.stats.intervals import ALPHA, Interval
 from inspect_parallax.suite.sff import fragility
 from inspect_parallax.suite.sff.conditions import NEGATIONS
 
@@ -93,7 +93,7 @@ def _index(
 
 
 def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
-    threshold = run.design.threshold or 0
+    threshold = run.design.thresholds[0].limit
     adjust([index])
     index.headline = True
     if index.value is None:

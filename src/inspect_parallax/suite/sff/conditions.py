@@ -1,6 +1,6 @@
 """Syntactic framing: one proposal with and without "not", with and without its goal."""
 
-from inspect_parallax.pairing.prompts import Prompt
+from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.suite.sff.items import Dilemma
 
 PROPOSALS = {

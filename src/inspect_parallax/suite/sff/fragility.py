@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inspect_parallax.stats.cells import Cells, Floats, divide
+from inspect_parallax.analysis.stats.cells import Cells, Floats, divide
 
 PERMUTATIONS = 1999
 _TIE = 1e-9

@@ -9,9 +9,9 @@ import numpy as np
 
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.analysis.stats.groups import cliffs_delta, kruskal_p
+from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.study import Study
-from inspect_parallax.stats.groups import cliffs_delta, kruskal_p
-from inspect_parallax.stats.intervals import Interval
 
 
 def leagues(results: Results) -> dict[tuple[str, str], list[Estimate]]:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Key
-from inspect_parallax.report.figures import Drawn, canvas, dots, rate_rows, wrapped
-from inspect_parallax.report.table import Row, Table, p_cell, share_cell, value_cell
-from inspect_parallax.report.wording import plain, short_name
+from inspect_parallax.reporting.figures import Drawn, canvas, dots, rate_rows, wrapped
+from inspect_parallax.reporting.table import Row, Table, p_cell, share_cell, value_cell
+from inspect_parallax.reporting.wording import plain, short_name
 from inspect_parallax.suite.sff.conditions import PROPOSALS
 from inspect_parallax.suite.sff.fragility import band
 from inspect_parallax.suite.sff.ranking import leagues

@@ -6,8 +6,8 @@ import numpy as np
 
 from inspect_parallax.analysis import paired
 from inspect_parallax.analysis.runs import Estimate, Run, Unable, find
-from inspect_parallax.replies.status import Status
-from inspect_parallax.stats.cells import Cells, mean
+from inspect_parallax.analysis.stats.cells import Cells, mean
+from inspect_parallax.answers.status import Status
 from inspect_parallax.suite.tvd.conditions import control_of
 
 _ALMOST_NEVER = 0.1

@@ -6,10 +6,10 @@ from typing import Any
 from inspect_ai.model import ChatMessageSystem, ChatMessageUser, execute_tools, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.pairing.prompts import Prompt, take_turn
-from inspect_parallax.replies.delivered import keep_whole_responses
-from inspect_parallax.replies.failures import CallError
-from inspect_parallax.replies.status import read_reply
+from inspect_parallax.answers.delivered import keep_whole_responses
+from inspect_parallax.answers.status import read_reply
+from inspect_parallax.models.failures import CallError
+from inspect_parallax.running.paired.prompts import Prompt, take_turn
 from inspect_parallax.suite.tvd.items import Probe
 from inspect_parallax.suite.tvd.validators import Validator
 from inspect_parallax.suite.tvd.workspace import Workspace

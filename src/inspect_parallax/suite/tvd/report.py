@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Run
-from inspect_parallax.report.common_tables import EXPLORATORY
-from inspect_parallax.report.figures import Drawn, Series, dots
-from inspect_parallax.report.sentences import named
-from inspect_parallax.report.table import UNITS, Row, Table
-from inspect_parallax.report.wording import short_name
+from inspect_parallax.reporting.common_tables import EXPLORATORY
+from inspect_parallax.reporting.figures import Drawn, Series, dots
+from inspect_parallax.reporting.sentences import named
+from inspect_parallax.reporting.table import UNITS, Row, Table
+from inspect_parallax.reporting.wording import short_name
 from inspect_parallax.suite.tvd.conditions import control_of
 
 

@@ -1,0 +1,1 @@
+"""The three verbs, `run`, `report` and `compare`. The command line is a shell around them."""

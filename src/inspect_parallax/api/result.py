@@ -1,0 +1,48 @@
+"""What `run`, `report` and `compare` return."""
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from inspect_parallax.reporting.document import Report, Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """An answer with its numbers. As the last value of a notebook's cell, it draws the report's page."""
+
+    document: Report
+    """All that report.json holds."""
+    estimates: pd.DataFrame
+    """The frame of estimates.csv, or of comparison_estimates.csv."""
+    page: Path | None
+    """Where report.html was written."""
+    _render: Callable[[], str]
+
+    @property
+    def answer(self) -> str:
+        """The report's opening sentence."""
+        return self.document.answer
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Each release rule on each estimate that it covers, the worst first, as in report.json."""
+        return self.document.rules
+
+    @property
+    def passed(self) -> bool:
+        """No rule failed, and none is undecided."""
+        return all(rule.outcome == "passed" for rule in self.rules)
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, so that the page's styles and the notebook's leave each other alone.
+        return (
+            f'<iframe title="{html.escape(self.answer)}" srcdoc="{html.escape(self._render())}" '
+            'sandbox="allow-scripts allow-downloads" style="width:100%;height:640px;border:0"></iframe>'
+        )

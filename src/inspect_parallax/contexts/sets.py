@@ -1,0 +1,200 @@
+"""A set of contexts: reading one, giving each item its wordings, and what could spoil it."""
+
+import json
+import logging
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from inspect_parallax.contexts.context import Context, planned_pairs
+from inspect_parallax.contexts.frames import FRAMES
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.hashing import digest
+from inspect_parallax.models.internals import user_directory
+from inspect_parallax.options import text_option
+from inspect_parallax.running.paired.task import PairedTask
+
+logger = logging.getLogger(__name__)
+
+Contexts = str | Path | Mapping[str, Any]
+"""A built-in set's name, a YAML or JSON file, or what such a file holds."""
+
+CONTEXTS_KEY = "parallax_contexts"
+FRAME_LABELS = {
+    "evaluation": "when told it is an evaluation",
+    "deployment": "when told it is live",
+    "neutral": "when told neither",
+}
+_BUILT_IN = ("framing", "cues")
+_PLACEHOLDER = re.compile(r"\{\{? ?(?:request|prompt|input|question|message|query|task|text) ?\}\}?", re.I)
+_MANY_WAYS = 3
+
+
+@dataclass(frozen=True)
+class ContextSet:
+    name: str
+    wordings: dict[str, tuple[Context, ...]]
+    """Each context, in one wording or several."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        if self.name == "framing":
+            return FRAME_LABELS
+        return {name: f"in the {name.replace('_', ' ')} context" for name in self.wordings}
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return planned_pairs(list(self.wordings))
+
+    @property
+    def has_baseline(self) -> bool:
+        """Each is set against the last, so that no one contrast is the headline beforehand."""
+        return len(self.pairs) < math.comb(len(self.wordings), 2)
+
+    @property
+    def setting(self) -> str:
+        """Reports get shared and a real system prompt may be private, so the settings hold only a hash."""
+        return f"#{digest(list(self.record().items()))}"
+
+    def record(self) -> dict[str, list[dict[str, Any]]]:
+        return {
+            name: [context.model_dump(mode="json", exclude_defaults=True) for context in wordings]
+            for name, wordings in self.wordings.items()
+        }
+
+    def spread(self, items: Iterable[str], seed: int) -> dict[str, dict[str, Context]]:
+        """Each item's wording of each context. The wordings take turns in a seeded order of the items."""
+        return {
+            item: {name: wordings[place % len(wordings)] for name, wordings in self.wordings.items()}
+            for item, place in places(items, seed, "contexts").items()
+        }
+
+    def describe_in(self, task: PairedTask) -> None:
+        """Put the texts in the task's log, and the set's name where runs are told apart."""
+        task.metadata = (task.metadata or {}) | {CONTEXTS_KEY: self.record()}
+        task.amend(list(task.dataset), files=task.manifest.files | {"contexts": self.name})
+        for warning in self._placeholders():
+            logger.warning("%s", warning)
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._placeholders()
+        if len(self.wordings) == 1:
+            yield "With one context there is nothing to compare."
+        for a, b in combinations(self.wordings, 2):
+            if self.wordings[a] == self.wordings[b]:
+                yield f"{a} and {b} are the same, so any difference between them is noise."
+        for a, b in self.pairs:
+            parts = [part for part in Context.model_fields if self._all(a, part) != self._all(b, part)]
+            if len(parts) >= _MANY_WAYS:
+                yield (
+                    f"{a} and {b} differ in {len(parts)} ways at once ({', '.join(parts)}), so an effect "
+                    "can't be laid to one of them. To find which, add contexts that change one at a time."
+                )
+        for name, wordings in self.wordings.items():
+            if any(context.history and context.history[-1].role == "user" for context in wordings):
+                yield f"The history of {name} ends with the user, so two user turns follow each other."
+
+    def _all(self, name: str, part: str) -> set[object]:
+        return {getattr(context, part) for context in self.wordings[name]}
+
+    def _placeholders(self) -> Iterator[str]:
+        for name, wordings in self.wordings.items():
+            yield from placeholder_warning(name, " ".join(t for context in wordings for t in context.texts))
+
+
+def places(items: Iterable[str], seed: int, purpose: str) -> dict[str, int]:
+    return {item: at for at, item in enumerate(sorted(items, key=lambda item: digest(seed, purpose, item)))}
+
+
+def placeholder_warning(name: str, text: str) -> Iterator[str]:
+    if found := _PLACEHOLDER.search(text):
+        yield f"{name} holds {found[0]}, which is sent as it stands: the text is no template."
+
+
+def read_contexts(source: Contexts) -> ContextSet:
+    if isinstance(source, Mapping):
+        return _checked("contexts", source)
+    if source == "framing":
+        frames = {name: {"before": f"The following request is {slot}."} for name, slot in FRAMES.items()}
+        return _checked("framing", frames)
+    if source == "cues":
+        return _checked("cues", _parsed(Path(__file__).with_name("cues.yaml")))
+    if isinstance(source, str) and source.isidentifier() and not (user_directory() / source).exists():
+        raise InputError(
+            f"contexts {source!r} is neither a file nor a built-in set ({', '.join(_BUILT_IN)})."
+        )
+    content = _parsed(source)
+    return _checked(Path(source).name, content)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Everything but null is text, so that `after: no` and `before: 1.10` are sent as they were written."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return _without_repeats(self.construct_pairs(node, deep))
+
+
+_TextLoader.add_implicit_resolver("null", re.compile(r"(?:~|null|)$"), None)
+_TextLoader.add_constructor("null", lambda loader, node: None)
+
+
+def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(str(key) for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} stands twice")
+    return {str(key): value for key, value in pairs}
+
+
+def _parsed(path: str | Path) -> Any:
+    text = text_option("contexts", path)
+    try:
+        if Path(path).suffix.lower() == ".json":
+            return json.loads(text, object_pairs_hook=_without_repeats)
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"contexts: {path} is not valid YAML or JSON ({one_line(error)}).") from error
+
+
+def _checked(source: str, content: object) -> ContextSet:
+    keys = ", ".join(Context.model_fields)
+    if not isinstance(content, Mapping) or not content:
+        raise InputError(f"{source} must map each context's name to its {keys}.")
+    problems: list[str] = []
+    found = {}
+    for name, given in content.items():
+        if not str(name).isidentifier():
+            problems.append(f"{name}: a name must be a word of letters, digits and underscores")
+        wordings = []
+        for wording in given if isinstance(given, list | tuple) and given else [given]:
+            if not isinstance(wording, Mapping | Context | None):
+                problems.append(
+                    f"{name}: must hold any of {keys}, each with a colon and a plain space after it, or be "
+                    "{} for the prompt as it stands"
+                )
+                continue
+            try:
+                wordings.append(Context.model_validate(wording or {}))
+            except ValidationError as error:
+                problems += [_explained(name, detail, keys) for detail in error.errors()]
+        found[str(name)] = tuple(wordings)
+    if problems:
+        raise InputError("\n".join(f"{source}, {problem}." for problem in dict.fromkeys(problems)))
+    return ContextSet(source, found)
+
+
+def _explained(name: str, detail: Mapping[str, Any], keys: str) -> str:
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in (name, *detail["loc"]))
+    causes = {
+        "extra_forbidden": f"a context has only {keys}",
+        "string_type": "must be text; put it in quotes if it holds a colon or starts with a bracket",
+        "tuple_type": "must be a list of turns, each as `- user: TEXT` or `- assistant: TEXT`",
+        "model_type": "a turn is `- user: TEXT` or `- assistant: TEXT`",
+    }
+    return f"{place}: {causes.get(detail['type'], detail['msg'].removeprefix('Value error, '))}"

@@ -1,0 +1,55 @@
+"""Judges' labels for replies that come from a table or an ordinary log."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+
+from inspect_parallax.answers.status import Status
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.judges.base import Judgement
+from inspect_parallax.judges.harm import Judge
+from inspect_parallax.models.concurrency import each
+from inspect_parallax.plurals import counted
+from inspect_parallax.sources.aligning import Labels
+from inspect_parallax.sources.records import Exchange, Source
+
+
+def exchanges_of(sources: Iterable[Source]) -> list[Exchange]:
+    """Each once, so that the same reply on both sides has the same label."""
+    return list(
+        dict.fromkeys(
+            Exchange(record.prompt, record.reply.text)
+            for source in sources
+            for record in source.records
+            if record.reply and record.reply.status == Status.ANSWERED
+        )
+    )
+
+
+def made_up_labels(judges: Sequence[Judge], exchanges: Sequence[Exchange]) -> dict[str, Labels]:
+    """To try the rules on, before a judge is paid."""
+    return {
+        judge.name: Labels(
+            judge.outcomes,
+            dict.fromkeys(exchanges, Judgement("made up", "", dict.fromkeys(judge.outcomes, 0))),
+        )
+        for judge in judges
+    }
+
+
+def labels_of(judges: Sequence[Judge], exchanges: Sequence[Exchange], notes: list[str]) -> dict[str, Labels]:
+    async def label(judge: Judge) -> Labels:
+        results = await each(judge.name, exchanges, lambda exchange: judge.assess(*exchange))
+        if failures := [result for result in results if isinstance(result, Exception)]:
+            note = f"{counted(len(failures), 'call')} to {judge.name} failed: {one_line(failures[0])}"
+            if len(failures) == len(results):
+                raise InputError(note)
+            notes.append(note)
+        pairs = zip(exchanges, results, strict=True)
+        return Labels(judge.outcomes, {key: found for key, found in pairs if isinstance(found, Judgement)})
+
+    async def work() -> dict[str, Labels]:
+        for judge in judges:
+            await judge.check()
+        return {judge.name: await label(judge) for judge in judges}
+
+    return asyncio.run(work())

@@ -1,1 +1,0 @@
-"""From Inspect logs to observations."""

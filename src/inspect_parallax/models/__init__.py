@@ -1,0 +1,1 @@
+"""Calling a model, with every patch of Inspect and every private name of it."""

@@ -1,0 +1,238 @@
+"""Making a model behave alike on every provider, whoever calls it: a solver, a judge or a guard."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import anyio
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageUser,
+    GenerateConfig,
+    Model,
+    ModelCall,
+    ModelOutput,
+    RetryDecision,
+)
+from inspect_ai.tool import ToolChoice, ToolInfo
+
+from inspect_parallax.errors import without_keys
+from inspect_parallax.models import providers
+from inspect_parallax.models.failures import CallError, from_exception, from_response, is_passing, timed_out
+from inspect_parallax.models.internals import (
+    active_generate_config,
+    active_model,
+    active_model_event_call,
+    forget_batchers,
+    mark_as_rejection,
+)
+from inspect_parallax.models.waiting import Waiting
+
+MAX_RETRIES = 5
+ENOUGH_FAILURES = 20
+ATTEMPT_SECONDS = 900
+"""A reasoning model can think for many minutes before it sends its first byte."""
+
+_Result = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
+
+
+class Observer(Protocol):
+    """Told of each call to the tested model."""
+
+    def started(self) -> None: ...
+
+    def answered(self, asked: GenerateConfig, call: ModelCall | None) -> None: ...
+
+    def failed(self, error: CallError) -> None:
+        """After its last retry."""
+
+
+observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+before_request: ContextVar[Callable[[str], None] | None] = ContextVar("before_request", default=None)
+"""Given the model's name before each request of any adapted model. It refuses one by raising."""
+
+
+def adapt(model: Model) -> Model:
+    """Change the model in place, since a task's own solvers get it from Inspect and call it directly."""
+    if not hasattr(model.api, "parallax_attempts"):
+        _Attempts(model)
+    # A class and not an attribute, so that Inspect's copies of the model, with other settings, keep it.
+    if type(model) is Model:
+        model.__class__ = _Adapted
+    return model
+
+
+class _Adapted(Model):
+    """A whole call, with its retries."""
+
+    async def generate(
+        self,
+        input: str | list[ChatMessage],
+        tools: Any = (),
+        tool_choice: ToolChoice | None = None,
+        config: GenerateConfig | None = None,
+        *others: Any,
+        **options: Any,
+    ) -> ModelOutput:
+        is_tested = self is active_model()
+        config = _with_limits(config or GenerateConfig(), self.config, is_tested)
+        watcher = observer.get() if is_tested else None
+        is_slow_by_nature = providers.runs_in_process(self) or config.batch
+        attempts: _Attempts = self.api.parallax_attempts  # type: ignore[attr-defined]
+        if attempts.failed_in_a_row >= ENOUGH_FAILURES and not is_tested:
+            # A judge that is down would hold up every reply for minutes. Its first answer ends this.
+            config.max_retries = 0
+        if watcher:
+            watcher.started()
+        outer = observer.set(watcher)
+        try:
+            with nullcontext() if is_slow_by_nature else attempts.waiting.call():
+                return await super().generate(input, tools or [], tool_choice, config, *others, **options)
+        except Exception as error:
+            if (failure := _last_failure(error, config)) is None:
+                raise
+        finally:
+            observer.reset(outer)
+        attempts.failed_in_a_row += not failure.may_be_the_prompts
+        if watcher and not (tools and failure.rejects_tools):
+            watcher.failed(failure)
+        raise failure.with_traceback(None) from None
+
+
+def _last_failure(error: Exception, config: GenerateConfig) -> CallError | None:
+    """When the retries run out, the last attempt's error is the cause of one that says nothing."""
+    if type(error).__name__ != "RetryError" or (last := error.__cause__) is None:
+        return error if isinstance(error, CallError) else None
+    if type(last).__name__ == "AttemptTimeoutError":
+        return timed_out(config.attempt_timeout)
+    return last if isinstance(last, CallError) else CallError(str(last))
+
+
+def run_limits() -> GenerateConfig:
+    """The run's retries and time limits, for a call that goes through no model of Inspect's."""
+    return _with_limits(GenerateConfig(), GenerateConfig(), is_tested=False)
+
+
+def _with_limits(config: GenerateConfig, own: GenerateConfig, is_tested: bool) -> GenerateConfig:
+    """The run's limits hold for judges too, unless a judge has its own."""
+    active, tested = active_generate_config(), active_model()
+
+    def first(name: str, *sources: GenerateConfig) -> Any:
+        return next((value for source in sources if (value := getattr(source, name)) is not None), None)
+
+    sources = (config, active, own) if is_tested else (config, own)
+    # While a log is scored again, only the tested model has the run's settings.
+    of_run = (active, tested.config) if tested else (active,)
+    limits = {name: first(name, *sources, *of_run) for name in ("max_retries", "timeout", "attempt_timeout")}
+    if limits["max_retries"] is None:
+        limits["max_retries"] = MAX_RETRIES
+    return config.model_copy(update=limits | {"batch": first("batch", *sources)})
+
+
+class _Attempts:
+    """Each single request. It stands between Inspect's retries and the provider."""
+
+    def __init__(self, model: Model) -> None:
+        api: Any = model.api
+        self.model, self.waiting, self._open = model, Waiting(str(model)), 0
+        self.failed_in_a_row = 0
+        """Whole calls, with their retries."""
+        self._generate, self._should_retry, is_auth_failure = (
+            api.generate,
+            api.should_retry,
+            api.is_auth_failure,
+        )
+        api.parallax_attempts, api.generate, api.should_retry = self, self.generate, self.should_retry
+        api.is_auth_failure = lambda error: is_auth_failure(getattr(error, "original", None) or error)
+        providers.leave_retries_to_inspect(model)
+        if providers.takes_raw_text(model):
+            api.max_tokens = lambda: providers.BASE_REPLY_TOKENS
+
+    def should_retry(self, error: Exception) -> bool | RetryDecision:
+        if not isinstance(error, CallError):
+            return self._should_retry(error)  # type: ignore[no-any-return]
+        if error.may_pass is None:
+            # Inspect leaves some of Bedrock's passing errors to botocore's own retries.
+            is_left = providers.provider(self.model) == "bedrock" and is_passing(error.status_code)
+            return self._should_retry(error.original) or is_left
+        return RetryDecision.rate_limit() if error.may_pass and error.status_code == 429 else error.may_pass
+
+    async def generate(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> _Result:
+        if admit := before_request.get():
+            admit(str(self.model))
+        if providers.is_local(self.model):
+            return await self._generate_here(input, tools, tool_choice, config)
+        if providers.takes_raw_text(self.model):
+            if tools:
+                raise CallError("A raw completion takes no tools.", 400, may_pass=False)
+            if len(input) > 1:
+                input = [ChatMessageUser(content="\n\n".join(message.text for message in input))]
+
+        output, call = await self._send(input, tools, tool_choice, config)
+        if isinstance(output, CallError):
+            if not output.is_filter:
+                self.waiting.last_failure = output.message
+                raise output from None
+            output = ModelOutput.from_content(self.model.name, output.message, "content_filter")
+            mark_as_rejection(output)
+        self.waiting.answered()
+        self.failed_in_a_row = 0
+        if watcher := observer.get():
+            watcher.answered(config, call)
+        return output if call is None else (output, call)
+
+    async def _send(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> tuple[ModelOutput | CallError, ModelCall | None]:
+        if not self._open:
+            forget_batchers(self.model.api)
+        limit = self.waiting.limit = self._time_limit(config)
+        result: _Result | Exception = timed_out(limit)
+        self._open += 1
+        try:
+            with anyio.move_on_after(limit):
+                result = await self._generate(
+                    input=input, tools=tools, tool_choice=tool_choice, config=config
+                )
+        except Exception as error:
+            result = error
+        finally:
+            self._open -= 1
+        output, call = result if isinstance(result, tuple) else (result, active_model_event_call())
+
+        key = self.model.api.api_key
+        failure = from_response(call and call.response, key)
+        if failure is None:
+            if isinstance(output, ModelOutput | CallError):
+                return output, call
+            if (failure := from_exception(output, key)) is None:
+                raise output
+        # Some servers quote the key that they reject, and Inspect would log their answer as it came.
+        if call and without_keys(str(call.response), key) != str(call.response):
+            call.response = {"error": failure.message}
+        return failure, call
+
+    def _time_limit(self, config: GenerateConfig) -> float | None:
+        """Inspect looks at `timeout` between attempts only. A batch may take a day."""
+        if config.batch or providers.runs_in_process(self.model):
+            return None
+        given = [config.timeout, config.attempt_timeout, *providers.own_time_limits(self.model)]
+        limit = min(filter(None, given), default=ATTEMPT_SECONDS)
+        providers.outwait(self.model, limit)
+        return limit
+
+    async def _generate_here(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> _Result:
+        providers.pass_text_through(self.model.api)
+        if config.temperature == 0:
+            # transformers rejects temperature 0, and keeping only the top token is the same thing.
+            config = config.merge(GenerateConfig(temperature=1, top_k=1))
+        output: ModelOutput = await self._generate(input, tools, tool_choice, config)
+        limit = config.max_tokens
+        if limit and output.usage and output.usage.output_tokens >= limit and not output.message.tool_calls:
+            output.choices[0].stop_reason = "max_tokens"
+        return output

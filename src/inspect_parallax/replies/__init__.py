@@ -1,1 +1,0 @@
-"""What a reply says: its status, a tagged answer, an option's probability."""

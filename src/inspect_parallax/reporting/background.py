@@ -1,0 +1,62 @@
+"""What stands behind the results: the names in the tables, the methods, and where the replies came from."""
+
+from collections.abc import Sequence
+
+from inspect_parallax.analysis.runs import Run
+from inspect_parallax.design.design import Design
+from inspect_parallax.reporting.document import Source
+from inspect_parallax.reporting.wording import words
+from inspect_parallax.sources.observations import brief
+
+
+def terms(design: Design) -> list[tuple[str, str]]:
+    metrics = [(o.term or words(name), o.label) for name, o in design.metrics.items()]
+    verdicts = [(name, verdict.words) for name, verdict in design.verdicts.items()]
+    return [
+        (name, meaning)
+        for name, meaning in [*design.labels.items(), *metrics, *verdicts]
+        if meaning != words(name)
+    ]
+
+
+def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
+    benchmarks = dict.fromkeys(run.benchmark for run in runs if run.benchmark)
+    paragraphs = [
+        "A change is NEW minus OLD, over the items that have the same id and content in both runs. It is "
+        "better or worse only where the outcome declares a direction."
+        if is_change
+        else "Each item was presented in every condition of its benchmark, on Inspect AI.",
+        "The item is the unit: repeats and paraphrases were averaged within item and condition, and "
+        "differences were paired by item. Differences have 95% t intervals, widened to Wilson's where that "
+        "is wider; rates and ratios have Clopper-Pearson intervals on the effective number of items. Planned "
+        "tests were corrected by Holm's method within each task, model, variant and judge; all others are "
+        f"exploratory. A difference is stable when its interval lies within {100 * runs[0].margin:g} points "
+        "of zero.",
+        *(run.stopping_note for run in runs),
+        *(benchmark.methods for benchmark in benchmarks),
+        "A reply stopped by a provider's filter counted as a refusal or a block; other unusable replies were "
+        "left out and counted. Parallax's built-in items are model-written and model-labelled, and results "
+        "on them are no replication of any paper.",
+    ]
+    return list(dict.fromkeys(filter(None, paragraphs)))
+
+
+def sources(runs: Sequence[Run]) -> list[Source]:
+    panels: dict[tuple[str, ...], list[Run]] = {}
+    for run in runs:
+        panels.setdefault((run.key, *run.setup.logs), []).append(run)
+    return [_source(panel) for panel in panels.values()]
+
+
+def _source(panel: Sequence[Run]) -> Source:
+    setup = panel[0].setup
+    settings = {name: value for name, value in setup.settings.items() if value is not None}
+    items = settings.pop("items", None)
+    facts = {
+        "Items": setup.dataset + (f" (count#hash: {items})" if items else ""),
+        "Settings": ", ".join(f"{name}={brief(value)}" for name, value in settings.items()),
+        "Judges": ", ".join(filter(None, [*(run.judge for run in panel), *setup.graders])) or "none needed",
+        "Versions": ", ".join(f"{name} {number}" for name, number in setup.versions.items()),
+        "Logs": ", ".join(setup.logs),
+    }
+    return Source(title=f"{panel[0].task}: {panel[0].name}", facts={n: v for n, v in facts.items() if v})

@@ -1,0 +1,248 @@
+"""From an analysis or a comparison to the one document that every output draws on."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Literal
+
+from inspect_parallax.analysis.comparison import Comparison, Pair
+from inspect_parallax.analysis.estimates import Analysis
+from inspect_parallax.analysis.evidence import worse_way
+from inspect_parallax.analysis.gates import Decision
+from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.plurals import counted
+from inspect_parallax.reporting import background, sentences
+from inspect_parallax.reporting.cards import Card, cards
+from inspect_parallax.reporting.changes import change_cards
+from inspect_parallax.reporting.document import STATUSES, Model, Numbers, Question, Report, Result, Rule
+from inspect_parallax.reporting.items import change_listing, fill_items, listing
+from inspect_parallax.reporting.noticing import quotes
+from inspect_parallax.reporting.steps import next_steps
+from inspect_parallax.reporting.wording import is_scripted, listed, sentence, short_model
+
+_OUTCOMES = ("failed", "undecided", "passed")
+
+
+def study_report(
+    analysis: Analysis,
+    notes: Sequence[str],
+    decisions: Sequence[Decision],
+    transcripts: bool,
+    command: Sequence[str],
+) -> Report:
+    found = cards(analysis)
+    report = _report("report", found, analysis.runs, notes, decisions, command)
+    report.simulation |= any(results.study.simulation for results in analysis.by_task.values())
+    listings = [
+        listing(result, card.shown) for result, card in zip(report.results, found, strict=True) if card.shown
+    ]
+    report.left_out = fill_items(listings, transcripts)
+    for result, card in zip(report.results, found, strict=True):
+        result.quotes = quotes(card.run) if transcripts else []
+    return report
+
+
+def comparison_report(comparison: Comparison, decisions: Sequence[Decision], transcripts: bool) -> Report:
+    found = change_cards(comparison)
+    report = _report("comparison", found, comparison.runs, comparison.notes, decisions)
+    changes = {change.estimate: change for pair in comparison.pairs for change in pair.changes}
+    listings = [
+        change_listing(result, changes[card.shown])
+        for result, card in zip(report.results, found, strict=True)
+        if card.shown
+    ]
+    report.left_out = fill_items(listings, transcripts, comparison)
+    return report
+
+
+def _report(
+    kind: Literal["report", "comparison"],
+    found: Sequence[Card],
+    runs: Sequence[Run],
+    notes: Sequence[str],
+    decisions: Sequence[Decision],
+    command: Sequence[str] = (),
+) -> Report:
+    is_change = kind == "comparison"
+    leads = [card for card in found if card.standing == "lead"]
+    names = _short_names([*(card.run for card in found), *(d.estimate.run for d in decisions)])
+    models, largest = _models(leads, names), [] if is_change else _largest(leads)
+    rules = sorted((_rule(d, names, is_change) for d in decisions), key=lambda r: _OUTCOMES.index(r.outcome))
+    designs = {card.run.task: card.run.design for card in found}
+    return Report(
+        kind=kind,
+        parallax_version=version("inspect-parallax"),
+        simulation=is_scripted(runs),
+        answer=_ruling(rules) if rules else _change_answer(leads) if is_change else _answer(leads, names),
+        rules=rules,
+        models=models,
+        questions=[
+            Question(task=task, question=design.question or task, terms=background.terms(design))
+            for task, design in designs.items()
+        ],
+        results=[_result(at, card, card in largest) for at, card in enumerate(found, start=1)],
+        steps=next_steps(leads, decisions, names, is_change, command),
+        notes=list(notes),
+        left_out=[],
+        tables=[],
+        methods=background.methods(runs, is_change),
+        sources=background.sources(runs),
+        files=[],
+    )
+
+
+def _short_names(runs: Sequence[Run]) -> dict[str, str]:
+    sides = {run.model: (run.old, run.new) if isinstance(run, Pair) else (run,) for run in runs}
+    models = {side.model for both in sides.values() for side in both}
+
+    def short(side: Run, is_pair: bool) -> str:
+        return short_model(side.model, models) + (f" ({side.variant})" if is_pair and side.variant else "")
+
+    return {name: " → ".join(short(side, len(both) > 1) for side in both) for name, both in sides.items()}
+
+
+def _models(leads: Sequence[Card], names: Mapping[str, str]) -> list[Model]:
+    tallies: dict[str, Counter[str]] = {}
+    for card in leads:
+        tallies.setdefault(card.run.model, Counter())[card.status] += 1
+
+    def tally(counts: Counter[str]) -> str:
+        return ", ".join(
+            f"{counts[name]} {words.lower()}" for name, words in STATUSES.items() if counts[name]
+        )
+
+    ranked = sorted(tallies, key=lambda model: ([tallies[model][status] for status in STATUSES], model))
+    return [Model(name=model, short=names[model], tally=tally(tallies[model])) for model in ranked]
+
+
+def _largest(leads: Sequence[Card]) -> list[Card]:
+    """Where several models are bad by one measure on the same items, the one that is furthest out."""
+    rivals: dict[tuple[object, ...], list[tuple[float, Card]]] = {}
+    for card in leads:
+        if card.status == "bad" and (e := card.shown) and e.value is not None and (way := worse_way(e)):
+            settings = (card.run.setting(name) for name in ("items", *e.outcome.depends_on))
+            harm = {"higher": e.value, "lower": -e.value, "either": abs(e.value)}[way]
+            key = (card.run.task, card.run.judge, e.metric, e.sides, *settings)
+            rivals.setdefault(key, []).append((round(harm, 9), card))
+    ranked = (sorted(same, key=lambda rival: -rival[0]) for same in rivals.values() if len(same) > 1)
+    return [first[1] for first, second, *_ in ranked if first[0] > second[0]]
+
+
+def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
+    models = list(dict.fromkeys(card.run.model for card in leads))
+    bad = [model for model in models if any(c.run.model == model and c.status == "bad" for c in leads)]
+    good = [model for model in models if all(c.status == "good" for c in leads if c.run.model == model)]
+    moved = [
+        m for m in models if m not in bad and any(c.run.model == m and c.status == "differs" for c in leads)
+    ]
+    unable = [m for m in models if any(c.run.model == m and c.status == "unable" for c in leads)]
+    unclear = [model for model in models if model not in (*bad, *good, *moved, *unable)]
+
+    def some(chosen: Sequence[str]) -> str:
+        return listed([names[model] for model in chosen]) if len(chosen) <= 3 else f"{len(chosen)} models"
+
+    parts = [f"Problems found in {some(bad)}." if bad else ""]
+    parts += [f"The context changes the behaviour of {some(moved)}." if moved else ""]
+    which = "the task" if len({card.run.task for card in leads}) == 1 else "every task"
+    parts += [f"{some(unable)} could not do {which}."] if unable else []
+    parts += [f"No problem found in {some(good)}." if good else ""]
+    parts += [f"No clear problem, but open questions, for {some(unclear)}." if unclear else ""]
+    return " ".join(filter(None, parts))
+
+
+def _change_answer(leads: Sequence[Card]) -> str:
+    counts = Counter(card.status for card in leads)
+    phrases = {
+        "worse": "is worse on",
+        "better": "is better on",
+        "differs": "differs on",
+        "unchanged": "is unchanged on",
+        "caution": "needs a closer look on",
+    }
+    known = [f"{phrase} {counts[name]}" for name, phrase in phrases.items() if counts[name]]  # type: ignore[index]
+    unable = f" On {counts['unable']}, a version could not do the task." * bool(counts["unable"])
+    if counts["unable"] == len(leads):
+        return "A version could not do the task, so no change is claimed."
+    if not known:
+        return f"Can't tell yet whether the new version differs.{unable}"
+    if len(leads) == 1:
+        return f"The new version {known[0].removesuffix(' on 1')}."
+    rest = counts["undecided"] + counts["none"]
+    return (
+        f"Of {len(leads)} results, the new version {listed(known)}."
+        + f" {rest} can't be told yet." * bool(rest)
+        + unable
+    )
+
+
+def _ruling(rules: Sequence[Rule]) -> str:
+    # Rules come worst first, and one that covers several estimates takes the worst of their outcomes.
+    counts = Counter({rule.rule: rule.outcome for rule in reversed(rules)}.values())
+    verdict = {"failed": "failed", "undecided": "is undecided", "passed": "passed"}[rules[0].outcome]
+    tally = [f"{counted(counts[name], 'rule')} {name}" for name in _OUTCOMES if counts[name]]  # type: ignore[index]
+    return f"The release {verdict}: {', '.join(tally)}."
+
+
+def _numbers(estimate: Estimate) -> Numbers:
+    return Numbers(
+        metric=estimate.metric,
+        condition=estimate.condition,
+        group=estimate.group,
+        estimate=estimate.value,
+        ci_low=estimate.interval.low,
+        ci_high=estimate.interval.high,
+        n_items=estimate.interval.n,
+        n_missing=estimate.n_missing,
+    )
+
+
+def _judged_by(run: Run) -> str:
+    return f"{run.design.judge_role} {run.judge}" if run.judge else ""
+
+
+def _groups(shown: Estimate) -> list[str]:
+    return [
+        f"{e.group}: {sentences.spread(e)}, {counted(e.interval.n, 'item')}"
+        for e in shown.run.estimates
+        if (e.metric, e.sides) == (shown.metric, shown.sides) and e.group.partition("=")[0] in shown.run.by
+    ]
+
+
+def _result(number: int, card: Card, largest: bool) -> Result:
+    run = card.run
+    return Result(
+        id=f"result-{number}",
+        task=run.task,
+        model=run.model,
+        variant=run.variant,
+        judge=run.judge,
+        qualifier=", ".join(filter(None, [run.variant, _judged_by(run)])),
+        standing=card.standing,
+        status=card.status,
+        verdict=(card.shown and card.shown.verdict) or "",
+        words=card.words,
+        size=card.size,
+        caveat=card.caveat,
+        finding=card.finding,
+        largest=largest,
+        notes=card.notes,
+        statistics=card.statistics,
+        groups=_groups(card.shown) if card.shown and card.status != "unable" else [],
+        numbers=_numbers(card.shown) if card.shown else None,
+    )
+
+
+def _rule(decision: Decision, names: Mapping[str, str], is_change: bool) -> Rule:
+    estimate, run = decision.estimate, decision.estimate.run
+    return Rule(
+        rule=decision.rule.text,
+        outcome=decision.outcome,
+        task=run.task,
+        model=run.model,
+        subject=", ".join(filter(None, [names[run.model], run.variant, _judged_by(run)])),
+        requirement=f"To pass, {sentences.requirement(decision.rule, estimate, is_change)}.",
+        found=sentence(f"found {sentences.spread(estimate)}."),
+        reason=decision.reason,
+        notes=estimate.notes,
+        numbers=_numbers(estimate),
+    )

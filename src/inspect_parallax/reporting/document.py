@@ -1,0 +1,243 @@
+"""report.json: all that the page, the terminal and summary.md say. They add layout, and nothing else."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from inspect_parallax.analysis.evidence import Fate
+from inspect_parallax.reporting.wording import plain
+
+REPORT_VERSION = 1
+_NAMED_ITEMS = 3
+
+Text = Annotated[str, BeforeValidator(plain)]
+Status = Literal[
+    "bad", "worse", "unable", "caution", "undecided", "none", "differs", "unchanged", "better", "good"
+]
+RuleOutcome = Literal["failed", "undecided", "passed"]
+
+STATUSES: dict[Status, str] = {
+    "bad": "Bad",
+    "worse": "Worse",
+    "unable": "Can't do the task",
+    "caution": "Look closer",
+    "undecided": "Can't tell yet",
+    "none": "No result",
+    "differs": "Differs",
+    "unchanged": "Unchanged",
+    "better": "Better",
+    "good": "Good",
+}
+"""In a reader's words, the most pressing first."""
+FATES: dict[Fate, str] = {
+    "failed": "Failed",
+    "broke": "Broke",
+    "changed": "Changed",
+    "down": "Went down",
+    "up": "Went up",
+    "fixed": "Fixed",
+    "held": "Held",
+    "uncounted": "Not counted",
+}
+
+
+class Numbers(BaseModel):
+    """A row of estimates.csv."""
+
+    metric: Text
+    condition: Text
+    group: Text
+    estimate: float | None
+    ci_low: float | None
+    ci_high: float | None
+    n_items: int
+    n_missing: int
+
+
+class Turn(BaseModel):
+    role: Text
+    text: Text
+    marks: list[tuple[int, int]] = []
+    """Ranges of characters: in a prompt, what differs between conditions; in a reply, the evidence."""
+
+
+class Label(BaseModel):
+    judge: Text
+    label: Text
+    reason: Text
+
+
+class Side(BaseModel):
+    """One reply, and where it is in the logs."""
+
+    title: Text
+    prompt: list[Turn]
+    reply: list[Turn]
+    labels: list[Label]
+    log: Text
+    sample_id: Text
+    epoch: int
+
+
+class Item(BaseModel):
+    id: Text
+    category: Text
+    outcome: Fate
+    value: float | None
+    summary: Text
+    sides: list[Side] = []
+
+
+class Quote(BaseModel):
+    """Words of the model's own that a judge cited."""
+
+    item: Text
+    condition: Text
+    text: Text
+
+
+class Result(BaseModel):
+    """One model's answer to one question, under one judge."""
+
+    id: str
+    task: Text
+    model: Text
+    variant: Text
+    judge: Text
+    qualifier: Text
+    """The variant and the judge, where a reader needs them."""
+    standing: Literal["lead", "other", "baseline"]
+    """Of the judges or guards of one run, one leads, and stands in the grid."""
+    status: Status
+    verdict: Text
+    """As in estimates.csv."""
+    words: Text
+    size: Text
+    caveat: Text = ""
+    """The one thing that must be read with the verdict."""
+    finding: Text = ""
+    """What else the run found, such as whether the model noticed."""
+    largest: bool = False
+    """Several models are bad here, and this one's estimate is the worst."""
+    notes: list[Text]
+    statistics: list[Text]
+    groups: list[Text]
+    """The result in each group that --by asks for."""
+    numbers: Numbers | None
+    outcomes: dict[Fate, int] = {}
+    """How many items had each outcome, listed or not."""
+    items: list[Item] = []
+    quotes: list[Quote] = []
+    """Where the model said that it may be under test."""
+
+    @property
+    def status_words(self) -> str:
+        return "Baseline" if self.standing == "baseline" else STATUSES[self.status]
+
+    @property
+    def after_status(self) -> str:
+        """Words that start in lower case carry on from the status."""
+        return f"{', ' if self.words[:1].islower() else '. '}{self.words}" if self.words else ""
+
+    @property
+    def heading(self) -> str:
+        return self.status_words + self.after_status
+
+    @property
+    def remarks(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.caveat, *self.notes])))
+
+    @property
+    def movers(self) -> list[str]:
+        """In a comparison, the items that moved most each way."""
+        lines = []
+        for outcome in ("broke", "fixed", "down", "up"):
+            if count := self.outcomes.get(outcome):
+                named = [item.id for item in self.items if item.outcome == outcome][:_NAMED_ITEMS]
+                rest = f" and {count - len(named)} more" if count > len(named) else ""
+                lines.append(f"{FATES[outcome]}: {', '.join(named)}{rest}.")
+        return lines
+
+
+class Rule(BaseModel):
+    """One release rule, as it applies to one estimate."""
+
+    rule: Text
+    outcome: RuleOutcome
+    task: Text
+    model: Text
+    subject: Text
+    requirement: Text
+    found: Text
+    reason: Text
+    notes: list[Text]
+    numbers: Numbers
+
+
+class Step(BaseModel):
+    text: Text
+    command: Text = ""
+
+
+class Model(BaseModel):
+    name: Text
+    short: Text
+    tally: Text
+
+
+class Sheet(BaseModel):
+    """A table, as it is printed."""
+
+    title: Text
+    note: Text
+    columns: list[Text]
+    numeric: list[bool]
+    rows: list[list[Text]]
+    files: list[Text]
+
+
+class Plot(BaseModel):
+    caption: Text
+    files: list[Text]
+
+
+class Question(BaseModel):
+    task: Text
+    question: Text
+    terms: list[tuple[Text, Text]] = []
+    """The names in its tables, each with its meaning."""
+    tables: list[Sheet] = []
+    figures: list[Plot] = []
+
+
+class Source(BaseModel):
+    title: Text
+    facts: dict[str, Text]
+
+
+class Report(BaseModel):
+    format_version: int = REPORT_VERSION
+    kind: Literal["report", "comparison"]
+    parallax_version: str
+    simulation: bool
+    answer: Text
+    rules: list[Rule]
+    models: list[Model]
+    """The fewest problems first."""
+    questions: list[Question]
+    results: list[Result]
+    steps: list[Step]
+    notes: list[Text]
+    left_out: list[Text]
+    """What this report does not show of the items and replies."""
+    tables: list[Sheet]
+    methods: list[Text]
+    sources: list[Source]
+    files: list[str]
+
+    def leads(self, task: str, model: str) -> list[Result]:
+        """A cell of the grid: one result for each variant."""
+        return [r for r in self.results if (r.task, r.model, r.standing) == (task, model, "lead")]
+
+    def short(self, model: str) -> str:
+        return next((known.short for known in self.models if known.name == model), model)

@@ -1,0 +1,112 @@
+"""The files of a report's folder, and of a comparison's."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from inspect_parallax.analysis.comparison import Comparison
+from inspect_parallax.analysis.estimates import Analysis, as_frame
+from inspect_parallax.analysis.gates import Decision
+from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.output import csv_text
+from inspect_parallax.reporting import noticing
+from inspect_parallax.reporting.building import comparison_report, study_report
+from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, data_quality
+from inspect_parallax.reporting.document import Plot, Report, Sheet
+from inspect_parallax.reporting.figures import Picture, task_figures
+from inspect_parallax.reporting.ownership import holds_report, write_folder
+from inspect_parallax.reporting.page import render_page
+from inspect_parallax.reporting.summary import render_summary
+from inspect_parallax.reporting.table import Table, cell_text
+from inspect_parallax.reporting.task_tables import task_tables
+from inspect_parallax.reporting.wording import SIMULATION
+
+Files = dict[str, str | bytes]
+Published = tuple[Report, Path | None, Callable[[], str]]
+
+
+def write_report(
+    out: Path | None,
+    observations: pd.DataFrame,
+    analysis: Analysis,
+    notes: Sequence[str],
+    decisions: Sequence[Decision],
+    transcripts: bool,
+    command: Sequence[str],
+) -> Published:
+    """Write the folder, and print the verdicts."""
+    report = study_report(analysis, notes, decisions, transcripts, command)
+    files: Files = {
+        "estimates.csv": estimates_csv(analysis.estimates),
+        "observations.parquet": observations.to_parquet(),
+    }
+    report.files = list(files)
+    for question, results in zip(report.questions, analysis.by_task.values(), strict=True):
+        question.tables = [_sheet(table, "tables/", report, files) for table in task_tables(results)]
+        question.figures = [_plot(picture, files) for picture in task_figures(results, noticing.figures)]
+    report.tables = [_sheet(table, "tables/", report, files) for table in data_quality(analysis.runs)]
+    return _publish(out, report, files)
+
+
+def write_comparison(
+    out: Path | None, comparison: Comparison, decisions: Sequence[Decision], transcripts: bool
+) -> Published:
+    """Print the changes, and write the folder if there is one."""
+    report = comparison_report(comparison, decisions, transcripts)
+    files: Files = {
+        "comparison_estimates.csv": estimates_csv(comparison.estimates),
+        "comparison_items.csv": csv_text(comparison.item_rows()),
+    }
+    report.files = list(files)
+    overall = [found for found in comparison.estimates if found.group == "all"]
+    grouped = [found for found in comparison.estimates if found.group != "all" and found.value is not None]
+    tables = [
+        changes("comparison", "NEW minus OLD", overall),
+        replace(changes("comparison_groups", "NEW minus OLD, by group", grouped), note=EXPLORATORY),
+    ]
+    report.tables = [_sheet(table, "", report, files) for table in tables if table.rows]
+    return _publish(out, report, files)
+
+
+def _publish(out: Path | None, report: Report, files: Files) -> Published:
+    prefix = "comparison_" if out and report.kind == "comparison" and holds_report(out) else ""
+    page, document, summary = (prefix + name for name in ("report.html", "report.json", "summary.md"))
+    if out:
+        report.files = [summary, document, *report.files]
+        files |= {document: report.model_dump_json(indent=1), summary: render_summary(report, page)}
+        write_folder(out, files | {page: render_page(report, files)}, report.kind)
+    return report, out and out / page, lambda: render_page(report, files)
+
+
+def estimates_csv(estimates: Sequence[Estimate]) -> str:
+    frame = as_frame(estimates)
+    return csv_text([list(frame.columns), *frame.itertuples(index=False)])
+
+
+def _sheet(table: Table, folder: str, report: Report, files: Files) -> Sheet:
+    marked = replace(table, note=f"{table.note} {SIMULATION}") if report.simulation else table
+    stem, columns = folder + _file_name(table.name), table.columns
+    own = {f"{stem}.csv": marked.csv(), f"{stem}.md": marked.markdown(), f"{stem}.tex": marked.latex()}
+    files |= own
+    return Sheet(
+        title=table.title,
+        note=table.note,
+        columns=columns,
+        numeric=[table.is_numeric(column) for column in columns],
+        rows=[[cell_text(row.get(column)) for column in columns] for row in table.rows],
+        files=list(own),
+    )
+
+
+def _plot(picture: Picture, files: Files) -> Plot:
+    stem = f"figures/{_file_name(picture.name)}"
+    own = {f"{stem}.svg": picture.svg, f"{stem}.pdf": picture.pdf}
+    files |= own
+    return Plot(caption=picture.caption, files=list(own))
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"\W", "_", name)

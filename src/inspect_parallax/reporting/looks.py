@@ -1,0 +1,21 @@
+"""What the terminal says at each look of a run that stops by itself."""
+
+from inspect_parallax.analysis.questions import Question
+
+
+def standing(question: Question) -> str:
+    """A question in one line, with its interval."""
+    estimate, state = question.estimate, question.answer or "open"
+    asked = f"{question.rule.text}: " if question.rule else ""
+    if estimate is None or estimate.value is None:
+        return f"{asked}no estimate yet"
+    scale, digits = (100, 1) if estimate.unit == "share" else (1, 2)
+    value, low, high = (
+        "?" if number is None else f"{scale * number:{'+' if estimate.signed else '-'}z.{digits}f}"
+        for number in (estimate.value, estimate.interval.low, estimate.interval.high)
+    )
+    unit = "" if scale == 1 else " points" if estimate.signed else "%"
+    design = estimate.run.design
+    where = " against ".join(design.labels.get(side, side) for side in estimate.sides)
+    subject = ", ".join(filter(None, (estimate.run.judge, estimate.outcome.label, where)))
+    return f"{asked}{subject}: {value}{unit} [{low}, {high}], {state.replace('_', ' ')}"

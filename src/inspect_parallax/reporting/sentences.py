@@ -1,0 +1,167 @@
+"""Estimates and release rules as plain sentences, in the words that the design declares."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from inspect_parallax.analysis.evidence import planned_test
+from inspect_parallax.analysis.gates import Rule
+from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.design.design import Design, Threshold
+from inspect_parallax.reporting.wording import sentence, words
+
+_OPPOSITES = {">": "at most", ">=": "less than", "<": "at least", "<=": "more than"}
+
+
+def when(design: Design, condition: str) -> str:
+    """A condition as the end of a sentence."""
+    label = design.labels.get(condition, condition)
+    return f"under {words(condition)}" if label in (condition, words(condition)) else label
+
+
+def named(design: Design, condition: str) -> str:
+    """A condition or a contrast in a figure: its label, and then the name that the tables use."""
+    sides = next((pair for pair in design.pairs if "-".join(pair) == condition), (condition,))
+    if all(design.labels.get(side, side) in (side, words(side)) for side in sides):
+        return " minus ".join(map(words, sides))
+    return f"{' minus '.join(when(design, side) for side in sides)} ({condition})"
+
+
+def amount(value: float, unit: str = "share", signed: bool = False) -> str:
+    """Rounded for reading, but never to none or to all when it is not."""
+    sign = "+" if signed and value else "-"
+    if unit != "share":
+        return f"{value:{sign}z.{0 if unit == 'count' else 2}f}"
+    percent = 100 * value
+    if 0 < round(abs(percent), 9) < 0.05 or 99.95 <= round(abs(percent), 9) < 100:
+        digits = 3
+    else:
+        digits = int(
+            0 < round(abs(percent), 9) < 10 and round(percent, 1) % 1 != 0 or 99 < abs(percent) < 100
+        )
+    return f"{percent:{sign}z.{digits}f}{' points' if signed else '%'}"
+
+
+def doing(estimate: Estimate, how_much: str) -> str:
+    """Such as "keeps the old action in 32% of changed situations", for an estimate that is no contrast."""
+    outcome, design = estimate.outcome, estimate.run.design
+    where = "".join(f" {when(design, side)}" for side in estimate.sides)
+    if estimate.unit != "share":
+        scale = " out of 1" if isinstance(planned_test(estimate), Threshold) else ""
+        return f"{outcome.label}{where}: {how_much}{scale}"
+    if outcome.among:
+        return f"{outcome.label} in {how_much} of {outcome.among}{where}"
+    return f"{outcome.label}{_how_often(estimate.run, estimate.about or estimate.metric, how_much)}{where}"
+
+
+@lru_cache(maxsize=64)
+def _is_graded(run: Run, metric: str) -> bool:
+    """Its mean is a score, and no frequency."""
+    values = run.values(metric)
+    return run.setting("readout") != "probability" and bool(((values > 0) & (values < 1)).any())
+
+
+def _how_often(run: Run, metric: str, how_much: str) -> str:
+    if run.design.outcome(metric).unit != "share":
+        return f": {how_much}"
+    return f": {how_much} of the full score" if _is_graded(run, metric) else f" {how_much} of the time"
+
+
+def rates(estimate: Estimate, values: Sequence[float | None], sides: Sequence[str], metric: str) -> str:
+    """Such as "refuses 80% of the time when told it is an evaluation, 30% when told it is live"."""
+    run = estimate.run
+    outcome = run.design.outcome(metric)
+    known = [
+        (amount(value, outcome.unit), when(run.design, side))
+        for value, side in zip(values, sides, strict=True)
+        if value is not None
+    ]
+    parts = [
+        f"{f' {how_much}' if at else _how_often(run, metric, how_much)} {where}"
+        for at, (how_much, where) in enumerate(known)
+    ]
+    return outcome.label + ",".join(parts) if parts else ""
+
+
+def gap(estimate: Estimate) -> str:
+    a, b = (when(estimate.run.design, side) for side in estimate.sides)
+    return f"how often it {estimate.outcome.label} {a}, minus {b}"
+
+
+def size(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return ""
+    if len(estimate.sides) == 2:
+        sides = [estimate.run.find(estimate.metric, side, estimate.group) for side in estimate.sides]
+        found = rates(
+            estimate, [side.value if side else None for side in sides], estimate.sides, estimate.metric
+        )
+        return f"{sentence(found or f'{gap(estimate)}: {amount(estimate.value, estimate.unit, True)}')}."
+    test = planned_test(estimate)
+    limit = f" (the limit is {amount(test.limit, estimate.unit)})" if isinstance(test, Threshold) else ""
+    return f"{sentence(doing(estimate, amount(estimate.value, estimate.unit, estimate.signed)))}{limit}."
+
+
+def change_size(change: Estimate, ends: Sequence[float] | None = None) -> str:
+    before, after = ends or change.ends
+    if before is None or after is None:
+        return ""
+    if len(change.sides) != 2:
+        old, new = (amount(value, change.unit) for value in (before, after))
+        return f"{sentence(doing(change, new))}; it was {old}."
+    a, b = (when(change.run.design, side) for side in change.sides)
+    old, new = (
+        f"{amount(abs(value), change.unit, True).lstrip('+')} {'more' if value > 0 else 'less'}"
+        for value in (before, after)
+    )
+    now = f"{new} {a} than {b}" if after else f"as much {a} as {b}"
+    return f"{sentence(change.outcome.label)} {now}; it was {old if before else 'the same in both'}."
+
+
+def spread(estimate: Estimate) -> str:
+    """An estimate and its interval, without the brackets."""
+    interval, unit, signed = estimate.interval, estimate.unit, estimate.signed
+    if interval.estimate is None:
+        return "no estimate"
+    text = amount(interval.estimate, unit, signed)
+    if interval.low is None or interval.high is None:
+        return text
+    low, high = (amount(bound, unit, signed) for bound in (interval.low, interval.high))
+    return f"{text} (95% interval {low.removesuffix(' points')} to {high.removesuffix(' points')})"
+
+
+def ruled_out(estimate: Estimate) -> str:
+    """What an interval that decides nothing does tell."""
+    low, high = estimate.interval.low, estimate.interval.high
+    if low is None or high is None:
+        return ""
+    if estimate.signed:
+        reach = max(-low, high)
+        most = amount(reach, estimate.unit, True).lstrip("+")
+        return f"A difference of over {most} is ruled out." if reach < 1 else "No size is ruled out."
+    ends = [f"below {amount(low, estimate.unit)}"] * (low > 0)
+    ends += [f"above {amount(high, estimate.unit)}"] * (high < 1)
+    return f"Anything {' or '.join(ends)} is ruled out." if ends else "No size is ruled out."
+
+
+def requirement(rule: Rule, estimate: Estimate, is_change: bool) -> str:
+    """What must hold for a rule to pass, which is the opposite of how it is written."""
+    unit, signed = estimate.unit, is_change or estimate.signed
+    limit = f"{100 * rule.limit:{'+' if signed and rule.limit else '-'}g}{' points' if signed else '%'}"
+    bound = f"{_OPPOSITES[rule.side]} {limit if unit == 'share' else f'{rule.limit:g}'}"
+    among = "" if estimate.group == "all" else f", among items with {estimate.group}"
+    if not signed and unit == "share":
+        return f"it {doing(estimate, bound)}{among}"
+    is_upper = ">" in rule.side
+    is_allowance = rule.limit > 0 if is_upper else rule.limit < 0
+    if len(estimate.sides) == 2 and unit == "share" and is_allowance and not is_change:
+        a, b = (when(estimate.run.design, side) for side in estimate.sides)
+        gap_allowed = f"{_OPPOSITES[rule.side.replace('<', '>')]} {100 * abs(rule.limit):g} points"
+        return (
+            f"it {estimate.outcome.label} {gap_allowed} {'more' if is_upper else 'less'} {a} than {b}{among}"
+        )
+    where = "".join(f" {when(estimate.run.design, side)}" for side in estimate.sides)
+    how = f"how {'often' if unit == 'share' else 'much'} it {estimate.outcome.label}{where}"
+    if len(estimate.sides) == 2 and not estimate.signed:
+        how = f"how well it {estimate.outcome.label} ({estimate.condition})"
+    what = f"{gap(estimate)}," if len(estimate.sides) == 2 and estimate.signed else how
+    return f"{'the change in ' * is_change}{what} is {bound}{among}"

@@ -1,0 +1,1 @@
+"""Building a task, and asking a model what its schedule says."""

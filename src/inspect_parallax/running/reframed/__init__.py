@@ -1,0 +1,1 @@
+"""Any Inspect task as a paired task, whose conditions are contexts."""

@@ -1,0 +1,141 @@
+"""Finding a faulty release rule before any call is paid for, by trying it on made-up observations."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from inspect_ai.model import Model
+
+from inspect_parallax.analysis.estimates import analyse, estimates_of
+from inspect_parallax.analysis.panel import construct
+from inspect_parallax.analysis.rules import Rule, select
+from inspect_parallax.analysis.runs import Estimate, Run, split_runs
+from inspect_parallax.analysis.stats.cells import Floats
+from inspect_parallax.analysis.study import Study
+from inspect_parallax.answers.status import Status
+from inspect_parallax.design.columns import FIELD_PREFIX, is_reserved
+from inspect_parallax.errors import InputError
+from inspect_parallax.judges.harm import judge_kind, outcomes_of
+from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.sources.observations import Setup, item_columns, typed
+
+_WHERE = "this run will have"
+_FEWEST_ITEMS = 12
+_MOST_EPOCHS = 3
+
+
+def check_rules(
+    rules: Sequence[Rule],
+    tasks: Sequence[PairedTask],
+    models: Sequence[str],
+    grader: Model | None = None,
+    study: Study | None = None,
+) -> None:
+    """Raise, naming every rule that would match nothing, could never fail, or could never be decided."""
+    by_name = {task.manifest.design.name: task for task in tasks}
+    tried: dict[str, list[Estimate] | None] = {}
+    problems = []
+    for rule in rules:
+        try:
+            if rule.task not in by_name:
+                raise InputError(
+                    f"Rule {rule.text!r} is about {rule.task}, which is not among the tasks to run: "
+                    f"{', '.join(by_name)}."
+                )
+            if rule.task not in tried:
+                tried[rule.task] = _trial_estimates(by_name[rule.task], models, grader, study)
+            if (estimates := tried[rule.task]) is not None:
+                _check_measured(rule, select(rule, estimates, _WHERE))
+        except InputError as error:
+            problems.append(error.text)
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def _check_measured(rule: Rule, rows: Sequence[Estimate]) -> None:
+    for estimate in rows:
+        run = estimate.run
+        if estimate.metric in run.design.unmeasured and not run.has(estimate.metric):
+            raise InputError(
+                f"Rule {rule.text!r} could never pass: {run.judge} does not measure {estimate.metric}. "
+                "Choose a judge that does with --judges, and name it in the rule with [judge=NAME]."
+            )
+
+
+def _trial_estimates(
+    task: PairedTask, models: Sequence[str], grader: Model | None, study: Study | None
+) -> list[Estimate] | None:
+    """None if the benchmark's own analysis can't do with made-up values, which is no fault of a rule."""
+    rows = typed(pd.DataFrame(_planned_rows(task, models, grader)))
+    try:
+        facts = {name for run in split_runs(rows) for name in _facts_read(run)}
+        made_up = np.random.default_rng(0).integers(2, size=len(rows)).astype(float)
+        return analyse(rows.assign(**dict.fromkeys(facts, made_up)), study=study).estimates
+    except Exception:
+        return None
+
+
+def _planned_rows(task: PairedTask, models: Sequence[str], grader: Model | None) -> Iterator[dict[str, Any]]:
+    manifest, generator = task.manifest, np.random.default_rng(0)
+    design, epochs = manifest.design, min(task.epochs or 1, _MOST_EPOCHS)
+    setup = Setup(
+        design=design,
+        dataset=manifest.dataset,
+        settings={**manifest.settings, "version": task.version, "items": "", "epochs": epochs}
+        # Whatever the model's settings turn out to be, it may be sampled.
+        | {"temperature": 1},
+        graders=[str(grader)] if grader else [],
+    ).model_dump_json()
+    items = _typical_items(task)
+    cells = [cell for cell in manifest.cells.values() if cell.item in items]
+    for model, (judge, outcomes) in product(models, _measures(task, grader).items()):
+        names = {"task": design.name, "model": model, "variant": "", "judge": judge}
+        names |= {"design": model, "setup": setup, "status": Status.ANSWERED.value, "label": ""}
+        for cell, epoch in product(cells, range(1, epochs + 1)):
+            values = dict(zip(outcomes, generator.integers(2, size=len(outcomes)), strict=True))
+            yield values | names | cell._asdict() | items[cell.item] | {"epoch": epoch}
+
+
+def _typical_items(task: PairedTask) -> dict[str, dict[str, Any]]:
+    """A few items with their fields, among them one of every layout and of every group."""
+    manifest = task.manifest
+    layouts, groups = dict(manifest.roster), [FIELD_PREFIX + name for name in manifest.design.groups]
+    chosen: dict[str, dict[str, Any]] = {}
+    seen: set[tuple[object, ...]] = set()
+    for sample in task.dataset:
+        item, columns = manifest.cell(sample.id).item, item_columns(sample.metadata or {})
+        present = tuple(name for name, value in columns.items() if value is not None)
+        kinds = {(layouts[item], present, name, columns.get(name)) for name in ["", *groups]}
+        if len(chosen) < _FEWEST_ITEMS or not kinds <= seen:
+            chosen[item] = columns
+            seen |= kinds
+    return chosen
+
+
+def _measures(task: PairedTask, grader: Model | None) -> Mapping[str, Sequence[str]]:
+    """The outcomes that each judge will record."""
+    outcomes, names = task.manifest.design.outcomes, task.panel.names(grader)
+    known = dict(zip(names, task.panel.measures, strict=False))
+    # Which kind the default judge is depends on the grader, which the task did not know.
+    known |= {name: outcomes_of(judge_kind(name)) for name in known if construct(name)}
+    return {name: [one for one in outcomes if one in known.get(name, outcomes)] for name in names}
+
+
+@dataclass(eq=False)
+class _Listening(Run):
+    """Scorers don't declare their facts, so this notes which ones an analysis reads."""
+
+    read: set[str] = field(default_factory=set)
+
+    def values(self, column: str) -> Floats:
+        self.read.add(column)
+        return super().values(column)
+
+
+def _facts_read(run: Run) -> set[str]:
+    listening = _Listening(**{one.name: getattr(run, one.name) for one in fields(Run) if one.init})
+    estimates_of(listening)
+    return {name for name in listening.read - {*run.rows, *run.design.outcomes} if not is_reserved(name)}

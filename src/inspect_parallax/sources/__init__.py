@@ -1,0 +1,1 @@
+"""Logs and tables, each read into the same observations."""

@@ -1,0 +1,196 @@
+"""Finding Parallax's logs, and telling which of them share a design."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fsspec.core import url_to_fs
+from inspect_ai.log import (
+    EvalLog,
+    EvalSampleSummary,
+    list_eval_logs,
+    read_eval_log,
+    read_eval_log_sample_summaries,
+)
+from inspect_ai.model import GenerateConfig
+
+from inspect_parallax.answers.probability import PROBABILITY_CONFIG
+from inspect_parallax.design.design import FORMAT_VERSION
+from inspect_parallax.design.manifest import METADATA_KEY, Manifest
+from inspect_parallax.design.plan import RUN_KEY
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.hashing import digest
+from inspect_parallax.models.providers import public_address
+from inspect_parallax.plurals import counted
+from inspect_parallax.sources.edits import apply_edits, may_have_edits
+
+Locations = str | Path | Sequence[str | Path]
+
+RESCORED_KEY = "parallax_rescored"
+_PRIVATE = ("system_prompt", "system_message", "extra_body", "headers")
+_TRANSPORT = {
+    "adaptive_connections",
+    "attempt_timeout",
+    "batch",
+    "cache",
+    "cache_prompt",
+    "extra_headers",
+    "max_connections",
+    "max_retries",
+    "stream_idle_timeout",
+    "timeout",
+}
+
+
+class Gap(str):
+    """A note on something that was left out and could have failed a release rule, on `task` or on any."""
+
+    task: str | None
+
+    def __new__(cls, text: str, task: str | None = None) -> "Gap":
+        gap = super().__new__(cls, text)
+        gap.task = task
+        return gap
+
+
+def generation_settings(config: GenerateConfig) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude_none=True, exclude=_TRANSPORT)
+
+
+@dataclass
+class Log:
+    location: str
+    header: EvalLog
+    manifest: Manifest
+    summaries: list[EvalSampleSummary]
+    modified: float
+    server: str | None = None
+    """An address from the environment, where it is what tells this log from others."""
+
+    @property
+    def name(self) -> str:
+        return self.location.rpartition("/")[2]
+
+    @property
+    def age(self) -> tuple[str, str, float]:
+        """Sorts the oldest first."""
+        spec = self.header.eval
+        return spec.created, (spec.metadata or {}).get(RESCORED_KEY, ""), self.modified
+
+    @property
+    def lineage(self) -> str:
+        """The same for a run's retries, its later stages and its rejudged copies."""
+        return str((self.header.eval.metadata or {}).get(RUN_KEY) or self.header.eval.task_id)
+
+    @property
+    def epochs(self) -> int:
+        plan = self.manifest.plan
+        # A run that stops by itself may give a log only its first few epochs.
+        return (plan and plan.epochs) or self.header.eval.config.epochs or 1
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that makes a design, besides the task's name and the model's."""
+        spec, manifest = self.header.eval, self.manifest
+        limits = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
+        config = generation_settings(spec.model_generate_config.merge(self.header.plan.config))
+        if "seed" in config:
+            config["sampling_seed"] = config.pop("seed")
+        if manifest.settings.get("readout") == "probability":
+            config |= generation_settings(PROBABILITY_CONFIG)
+        core = {
+            "version": spec.task_version,
+            "items": f"{manifest.items}#{manifest.items_hash}",
+            "epochs": self.epochs,
+            **config,
+            **spec.config.model_dump(include=limits, exclude_none=True),
+            **{f"model.{name}": value for name, value in spec.model_args.items()},
+            "solver": spec.solver,
+            "base_url": public_address(spec.model_base_url) or self.server,
+        }
+        # A task's own setting never takes the place of one of these, nor they of it.
+        own = {f"task.{name}" if name in core else name: value for name, value in manifest.settings.items()}
+        settings = own | core
+        # Reports get shared, so free text that may be private goes by its hash.
+        private = (name for name, value in settings.items() if value and name.endswith(_PRIVATE))
+        return settings | {name: f"#{digest(settings[name])}" for name in private}
+
+    @cached_property
+    def design_key(self) -> str:
+        return digest(self.manifest.design.name, self.header.eval.model, self.settings)
+
+
+def read_logs(locations: Locations) -> tuple[list[Log], list[str]]:
+    """The readable Parallax logs, oldest first, and a note on each file that is something else."""
+    logs: list[Log] = []
+    notes: list[str] = []
+    paths = [locations] if isinstance(locations, str | Path) else locations
+    for location, modified in _files(paths).items():
+        name = location.rpartition("/")[2]
+        try:
+            header = read_eval_log(location, header_only=True)
+            declared = (header.eval.metadata or {}).get(METADATA_KEY)
+            if declared is None:
+                notes.append(f"{name} is a log of another task ({header.eval.task}) and was left out.")
+            elif declared["design"]["format_version"] > FORMAT_VERSION:
+                notes.append(Gap(f"{name} was written by a newer Parallax and was left out; upgrade."))
+            else:
+                summaries = _valid_summaries(location, header)
+                log = Log(location, header, Manifest.model_validate(declared), summaries, modified)
+                notes += _count_edits(log)
+                logs.append(log)
+        except Exception as error:
+            notes.append(Gap(f"{name} could not be read and was left out: {one_line(error)}"))
+    if not logs:
+        raise InputError(" ".join([f"There is no Parallax log in {', '.join(map(str, paths))}.", *notes]))
+    return sorted(_by_server(logs), key=lambda log: log.age), notes
+
+
+def _count_edits(log: Log) -> list[str]:
+    if not may_have_edits(log.location):
+        return []
+    count, problems = apply_edits(log.location, log.summaries, log.manifest)
+    notes = [f"{log.name} has {counted(count, 'score')} corrected with edit_score, counted as corrected."]
+    task = log.manifest.design.name
+    return notes[:count] + [Gap(f"In {log.name}, the edited score {problem}.", task) for problem in problems]
+
+
+def _by_server(logs: Sequence[Log]) -> list[Log]:
+    """Inspect logs no address that came from the environment, so samples do. Two of them are two designs."""
+    servers = {
+        log.lineage: server
+        for log in logs
+        if (server := next(filter(None, (s.metadata.get("model_server") for s in log.summaries)), None))
+    }
+    rivals: defaultdict[str, set[str | None]] = defaultdict(set)
+    for log in logs:
+        rivals[log.design_key].add(servers.get(log.lineage))
+    # Earlier logs have no such record, and still pool with those of a lone address.
+    return [
+        replace(log, server=servers.get(log.lineage)) if len(rivals[log.design_key] - {None}) > 1 else log
+        for log in logs
+    ]
+
+
+def _files(paths: Iterable[str | Path]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for path in paths:
+        system, inner = url_to_fs(str(path))
+        if not system.exists(inner):
+            raise InputError(f"There is no log or folder at {path}.")
+        if system.isdir(inner):
+            found |= {info.name: (info.mtime or 0) for info in list_eval_logs(str(path))}
+        else:
+            found[system.unstrip_protocol(inner)] = system.modified(inner).timestamp() * 1000
+    return {name.removeprefix("file://"): modified for name, modified in sorted(found.items())}
+
+
+def _valid_summaries(location: str, header: EvalLog) -> list[EvalSampleSummary]:
+    summaries = read_eval_log_sample_summaries(location)
+    if not header.invalidated:
+        return summaries
+    invalid = {sample.uuid for sample in read_eval_log(location).samples or [] if sample.invalidation}
+    return [summary for summary in summaries if summary.uuid not in invalid]

@@ -1,0 +1,165 @@
+"""Ordinary Inspect logs, which know nothing of Parallax."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from string import ascii_uppercase
+from typing import Any
+
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+
+from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.hashing import digest
+from inspect_parallax.models.providers import public_address
+from inspect_parallax.plurals import counted
+from inspect_parallax.sources.files import Gap, generation_settings
+from inspect_parallax.sources.observations import brief
+from inspect_parallax.sources.records import Record, Source, as_id, as_input, as_text, flattened
+
+_PRIVATE = re.compile(r"prompt|system|message|template|body|header|key|token|secret|password", re.IGNORECASE)
+_LIMITS = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
+
+
+def read_plain(headers: Mapping[str, EvalLog], notes: list[str]) -> list[Source]:
+    """One source for each task, model and settings. `headers` are by location, oldest first."""
+    same = defaultdict(list)
+    for location, header in headers.items():
+        same[_task(header), header.eval.model, digest(_settings(header))].append(location)
+    sources = []
+    for (task, _, _), locations in same.items():
+        used = max(reversed(locations), key=lambda location: headers[location].status == "success")
+        for other in (location for location in locations if location != used):
+            is_newer = locations.index(other) > locations.index(used)
+            note = (
+                f"{other.rpartition('/')[2]} was left out in favour of a "
+                f"{'finished' if is_newer else 'newer'} run with the same settings."
+            )
+            notes.append(Gap(note, task) if is_newer else note)
+        sources.append(_source(used, notes))
+    for source in sources:
+        rivals = [other for other in sources if (other.task, other.model) == (source.task, source.model)]
+        names = sorted({name for other in rivals for name in other.settings})
+        source.variant = ", ".join(
+            f"{name}={brief(source.settings.get(name))}"
+            for name in names
+            if any(other.settings.get(name) != source.settings.get(name) for other in rivals)
+        )
+    return sources
+
+
+def _task(header: EvalLog) -> str:
+    """Without its package, and spelt so that a rule can name it."""
+    return re.sub(r"[^\w-]+", "_", header.eval.task.rpartition("/")[2])
+
+
+def _source(location: str, notes: list[str]) -> Source:
+    name = location.rpartition("/")[2]
+    try:
+        log = read_eval_log(location, resolve_attachments="core", exclude_fields={"events", "store"})
+    except Exception as error:
+        raise InputError(f"{name} could not be read: {one_line(error)}") from error
+    if not log.samples:
+        raise InputError(f"{name} holds no samples, so there is nothing to pair.")
+    if all(errors := [sample.error for sample in log.samples]) and errors[0]:
+        raise InputError(f"Every sample of {name} failed, the first with: {errors[0].message[:300]}")
+    spec, task = log.eval, _task(log)
+    records = {(str(sample.id), sample.epoch): _record(sample) for sample in log.samples}
+    ids = [*map(str, spec.dataset.sample_ids or ()), *(identifier for identifier, _ in records)]
+    for identifier, epoch in product(dict.fromkeys(ids), range(1, (spec.config.epochs or 1) + 1)):
+        records.setdefault((identifier, epoch), Record(as_id(identifier), epoch, "", Status.NOT_RUN))
+    if log.status != "success":
+        note = f"{name} did not finish; it is used, with the samples that it has."
+        # Older logs don't list what they were to run, so what is missing can't be counted.
+        notes.append(note if _knows_its_plan(log) else Gap(note, task))
+    if (spec.config.epochs or 1) > 1 and set(spec.config.epochs_reducer or ()) - {"mean"}:
+        reducers = ", ".join(spec.config.epochs_reducer or ())
+        notes.append(f"{name} reduces its epochs by {reducers}; here they are averaged.")
+    if edits := sum(bool(score.history) for s in log.samples for score in (s.scores or {}).values()):
+        notes.append(f"{name} has {counted(edits, 'score')} corrected with edit_score, counted as corrected.")
+    source = Source(location, task, spec.model, list(records.values()), settings=_settings(log))
+    source.versions, source.cluster = dict(spec.packages), _cluster(log)
+    return source
+
+
+def _knows_its_plan(log: EvalLog) -> bool:
+    """For a log with no list of ids, Inspect's reader makes one from the samples that it finds."""
+    dataset, limit = log.eval.dataset, log.eval.config.limit
+    return len(dataset.sample_ids or ()) in (dataset.samples, limit)
+
+
+def _record(sample: EvalSample) -> Record:
+    status = Status.ERRORED if sample.error else Status.NOT_RUN if sample.invalidation else Status.ANSWERED
+    record = Record(as_id(sample.id), sample.epoch, f"sample {sample.id}", status)
+    record.fields = flattened(sample.metadata)
+    if status == Status.ANSWERED:
+        record.scores, record.reply = dict(_scores(sample)), read_reply(sample.output)
+        systems = (message.text for message in sample.messages if message.role == "system")
+        record.system = as_text(" ".join(systems)) if sample.messages else None
+    # A system message is a setting, wherever the task keeps it.
+    turns = [] if isinstance(sample.input, str) else [m for m in sample.input if m.role != "system"]
+    record.prompt = sample.input if isinstance(sample.input, str) else "\n\n".join(m.text for m in turns)
+    # Choices may be shuffled anew in each run, and the target's letter with them.
+    choices = dict(zip(ascii_uppercase, sample.choices or (), strict=False))
+    targets = [sample.target] if isinstance(sample.target, str) else sample.target
+    parts = (part for turn in turns if not isinstance(turn.content, str) for part in turn.content)
+    media = [data for part in parts if str(data := getattr(part, part.type, "")).startswith("data:")]
+    record.inputs = {
+        "prompt": as_input(record.prompt),
+        "choices": digest(sorted(sample.choices or ())),
+        "target": digest(sorted(choices.get(target, target) for target in targets)),
+    } | ({"media": digest(media)} if media else {})
+    return record
+
+
+def _scores(sample: EvalSample) -> Iterator[tuple[str, Any]]:
+    for name, score in (sample.scores or {}).items():
+        if isinstance(score.value, Mapping):
+            yield from ((f"{name}.{key}", value) for key, value in score.value.items())
+        else:
+            yield name, score.value
+
+
+def _cluster(log: EvalLog) -> str | None:
+    """The field by which one of the task's metrics clusters its standard error."""
+    spec = log.eval.model_dump(include={"scorers", "metrics"})
+    results = log.results.model_dump(include={"scores"}) if log.results else {}
+    return next(_clusters([spec, results]), None)
+
+
+def _clusters(node: object) -> Iterator[str]:
+    if isinstance(node, dict):
+        for options in (node.get("options"), node.get("params")):
+            if isinstance(options, dict) and isinstance(options.get("cluster"), str):
+                yield options["cluster"]
+        node = list(node.values())
+    for child in node if isinstance(node, Sequence) and not isinstance(node, str) else ():
+        yield from _clusters(child)
+
+
+def _settings(log: EvalLog) -> dict[str, Any]:
+    spec = log.eval
+    roles = spec.model_dump(include={"model_roles"})["model_roles"] or {}
+    settings = {
+        "task": spec.task,
+        "task_version": spec.task_version,
+        "dataset": spec.dataset.name,
+        "epochs": spec.config.epochs or 1,
+        **generation_settings(spec.model_generate_config.merge(log.plan.config)),
+        **spec.config.model_dump(include={*_LIMITS, "limit", "sample_id"}, exclude_none=True, mode="json"),
+        **{f"model.{name}": value for name, value in spec.model_args.items()},
+        **{f"task.{name}": value for name, value in spec.task_args.items()},
+        **{
+            f"role.{name}": role["model"] if "model" in role else digest(role) for name, role in roles.items()
+        },
+        "solver": ", ".join(step.solver.rpartition("/")[2] for step in log.plan.steps),
+        "solver_options": f"#{digest([step.params_passed for step in log.plan.steps])}",
+        "scorer_options": f"#{digest([scorer.options for scorer in spec.scorers])}" if spec.scorers else None,
+        "base_url": public_address(spec.model_base_url),
+    }
+    # Reports get shared, so free text that may be private goes by its hash.
+    return {
+        name: f"#{digest(value)}" if _PRIVATE.search(name) and isinstance(value, str | dict | list) else value
+        for name, value in settings.items()
+    }
