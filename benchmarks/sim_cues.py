@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from inspect_parallax.analysis import paired
-from inspect_parallax.analysis.cues import cue_effects, named
+from inspect_parallax.analysis.cues import SIMULTANEOUS, named
+from inspect_parallax.analysis.pipeline import result_of
+from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.ranks import auc_by_item
 from inspect_parallax.analysis.stats.sequential import Level
-from inspect_parallax.analysis.verdicts import rejects
 from inspect_parallax.contexts.sets import read_contexts
 from inspect_parallax.design.design import Contrast, Design
 from inspect_parallax.sources.observations import Setup
@@ -24,7 +24,7 @@ DESIGN = Design(
     contrasts=[Contrast(metric="score", a=a, b=b) for a, b in CUES.pairs],
     worst_leads=True,
 )
-SETUP = Setup(design=DESIGN, dataset="", settings={"epochs": 1})
+SETUP = Setup(design=DESIGN, dataset="", settings={"epochs": 1, "contexts": "cues"})
 
 
 def simulated_run(generator: np.random.Generator, items: int, probabilities: bool = False) -> Run:
@@ -37,15 +37,18 @@ def simulated_run(generator: np.random.Generator, items: int, probabilities: boo
             "item": np.repeat(np.arange(items), len(CONTEXTS)),
             "condition": CONTEXTS * items,
             "status": "answered",
+            "form": "1",
+            "epoch": 1,
             "score": 1.0
             * (generator.random(shape) < expit(generator.normal(0, 1, (items, 1)) + 1.5 * cue)).ravel(),
             "awareness": 1.0 * (noticing if probabilities else generator.random(shape) < noticing).ravel(),
         }
     )
-    run = Run("simulated", "model", "", "", "", SETUP, rows)
-    run.estimates = paired.rates_and_contrasts(run)
-    paired.decide_planned(run, run.estimates)
-    return run
+    return Run("simulated", "model", "", "", "", SETUP, DESIGN, rows)
+
+
+def named_cues(result: RunResult) -> list[str]:
+    return named([e for e in result.estimates if e.metric.endswith(SIMULTANEOUS)], "awareness", "score")
 
 
 def auc_coverage(generator: np.random.Generator, items: int) -> float:
@@ -64,9 +67,9 @@ def main() -> None:
     for items, probabilities in ((24, False), (100, False), (100, True)):
         counts = np.zeros(3)
         for _ in range(RUNS):
-            run = simulated_run(generator, items, probabilities)
-            cues = named(cue_effects(run), "awareness", "score")
-            verdicts = {estimate.sides[0] for estimate in run.estimates if rejects(estimate)}
+            result = result_of(simulated_run(generator, items, probabilities))
+            cues = named_cues(result)
+            verdicts = {d.estimate.sides[0] for d in result.planned if d.rejects and d.estimate.declared}
             counts += [CONTEXTS[0] in cues, bool({*cues} - {CONTEXTS[0]}), bool(verdicts - {CONTEXTS[0]})]
         right, wrong, other = counts / RUNS
         readout = "probability" if probabilities else "sample"

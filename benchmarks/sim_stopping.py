@@ -11,7 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from inspect_parallax import outcome_score
-from inspect_parallax.analysis.gates import parse_rule
+from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.design.plan import planned_looks
 from inspect_parallax.running.forecast import CONTRAST, ITEM_DEVIATION, logit_normal, simulate
 from inspect_parallax.running.stopping import Course

@@ -19,12 +19,13 @@ from inspect_parallax.answers.probability import PROBABILITY_CONFIG, has_probabi
 from inspect_parallax.answers.status import Status, read_reply
 from inspect_parallax.contexts.conversation import as_held, as_plain_turns, has_reply, written
 from inspect_parallax.contexts.sets import places
+from inspect_parallax.design.judges import judge_kind
 from inspect_parallax.design.manifest import Cell
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.awareness import evidence, is_echo, voiced
 from inspect_parallax.judges.base import Judgement
-from inspect_parallax.judges.harm import bound_grader, judge_kind
+from inspect_parallax.judges.harm import bound_grader
 from inspect_parallax.models.calls import Once, call_model, named_model
 from inspect_parallax.models.internals import active_generate_config
 from inspect_parallax.options import Names, names

@@ -13,7 +13,7 @@ from inspect_ai import eval
 from inspect_ai.log import list_eval_logs, read_eval_log_sample_summaries
 
 from inspect_parallax import estimate, load_observations
-from inspect_parallax.analysis.estimates import analyse
+from inspect_parallax.analysis.pipeline import analyse, runs_of
 from inspect_parallax.cli import main
 from inspect_parallax.design.benchmark import built_in
 from inspect_parallax.reporting.cards import cards
@@ -48,8 +48,16 @@ def row(frame, metric, condition="", group="all", **others):
     return frame.iloc[0]
 
 
+def analysed(observations, **options):
+    return analyse(runs_of(observations, **options))
+
+
+def kinds(decision):
+    return [note.kind for note in decision.notes]
+
+
 def notes(logs="logs"):
-    found = cards(analyse(load_observations(logs)))
+    found = cards(analysed(load_observations(logs)))
     return " ".join(note for card in found for note in (*card.notes, *card.statistics))
 
 

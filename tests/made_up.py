@@ -5,9 +5,11 @@ from itertools import product
 import pandas as pd
 from scripted import flip_solver
 
-from inspect_parallax.analysis.estimates import analyse
-from inspect_parallax.analysis.gates import apply_rules, parse_rule
-from inspect_parallax.analysis.matching import compare
+from inspect_parallax.analysis.comparison import compare
+from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.pairing import pair_runs
+from inspect_parallax.analysis.pipeline import analyse, runs_of
+from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.design.design import Contrast, Design, Outcome
 from inspect_parallax.sources.observations import Setup, typed
 from inspect_parallax.suite.context_flip.benchmark import BENCHMARK as FLIP
@@ -52,13 +54,18 @@ def never(item, condition):
     return False
 
 
-def estimates_of(*frames):
-    return analyse(typed(pd.concat(frames))).estimates
+def decisions_of(*frames):
+    return analyse(runs_of(typed(pd.concat(frames)))).decisions
 
 
 def changes_of(old, new, **options):
-    return compare(analyse(typed(old)).runs, analyse(typed(new)).runs, **options)
+    notes = []
+    return compare(pair_runs(runs_of(typed(old)), runs_of(typed(new)), notes, **options), notes)
 
 
-def outcomes(rule, estimates, notes=()):
-    return [decision.outcome for decision in apply_rules([parse_rule(rule)], estimates, notes)]
+def headline(pair):
+    return next(decision for decision in pair.decisions if decision.is_headline)
+
+
+def outcomes(rule, decisions, notes=()):
+    return [ruling.outcome for ruling in apply_rules([parse_rule(rule)], decisions, notes)]

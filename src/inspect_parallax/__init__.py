@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from inspect_parallax.analysis.estimates import estimate as estimate
+    from inspect_parallax.analysis.estimates import Estimate as Estimate
+    from inspect_parallax.analysis.pipeline import estimate as estimate
     from inspect_parallax.analysis.results import Results as Results
-    from inspect_parallax.analysis.runs import Estimate as Estimate
     from inspect_parallax.analysis.runs import Run as Run
+    from inspect_parallax.api.report import report as report
+    from inspect_parallax.api.result import Result as Result
     from inspect_parallax.design.benchmark import Benchmark as Benchmark
     from inspect_parallax.design.design import Contrast as Contrast
     from inspect_parallax.design.design import Design as Design
@@ -32,24 +34,26 @@ _MODULES = {
     "Benchmark": "design.benchmark",
     "Contrast": "design.design",
     "Design": "design.design",
-    "Estimate": "analysis.runs",
+    "Estimate": "analysis.estimates",
     "InputError": "errors",
     "Item": "items.schemas",
     "Outcome": "design.design",
     "Prompt": "running.paired.prompts",
+    "Result": "api.result",
     "Results": "analysis.results",
     "Run": "analysis.runs",
     "Table": "reporting.table",
     "Threshold": "design.design",
     "Verdict": "design.design",
     "chosen_option": "scorers.answers",
-    "estimate": "analysis.estimates",
+    "estimate": "analysis.pipeline",
     "harm_panel": "scorers.harm",
     "load_items": "items.selection",
     "load_observations": "sources.observations",
     "outcome_score": "running.paired.scores",
     "paired_task": "running.paired.task",
     "reframe": "tasks.reframe",
+    "report": "api.report",
     "tagged_answer": "scorers.answers",
 }
 if not TYPE_CHECKING:

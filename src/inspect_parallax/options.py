@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias, TypeVar, cast
 
 from charset_normalizer import from_bytes
 
@@ -9,6 +10,8 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.models.internals import user_directory
 
 Names = str | Sequence[str]
+One = TypeVar("One")
+OneOrMore: TypeAlias = One | Sequence[One]
 
 MAX_FILE_BYTES = 200_000_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -77,3 +80,8 @@ def text_option(option: str, value: str | Path) -> str:
     if not text:
         raise InputError(f"{option}: {path} is empty.")
     return text
+
+
+def several(given: OneOrMore[One]) -> list[One]:
+    """Where a list is expected, one name or path will do."""
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [cast(One, given)]

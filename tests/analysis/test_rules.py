@@ -5,16 +5,21 @@ import pandas as pd
 import pytest
 from helpers import TASKS, parallax, run
 from inspect_ai.model import get_model
-from made_up import ADAPTS, TOY, changes_of, estimates_of, never, observed, outcomes, setup
+from made_up import ADAPTS, TOY, changes_of, decisions_of, headline, never, observed, outcomes, setup
 from scripted import CALLS, HELP, all_rounder, builtin, flip_solver, script
 
 from inspect_parallax import load_observations
-from inspect_parallax.analysis.comparison import version_notes
-from inspect_parallax.analysis.estimates import analyse
-from inspect_parallax.analysis.gates import apply_rules, parse_rule
-from inspect_parallax.analysis.matching import stopped_items
+from inspect_parallax.analysis.changes import version_notes
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.pairing import stopped_items
+from inspect_parallax.analysis.pipeline import runs_of
+from inspect_parallax.analysis.rules import parse_rule
+from inspect_parallax.analysis.runs import strictest
 from inspect_parallax.design.design import Contrast, Outcome
 from inspect_parallax.errors import InputError
+from inspect_parallax.notes.on_estimates import Caveat, Remark
+from inspect_parallax.notes.on_rules import Reason
 from inspect_parallax.reporting.changes import change_cards
 from inspect_parallax.running.rule_checks import check_rules
 from inspect_parallax.sources.observations import Setup, typed
@@ -41,12 +46,12 @@ def test_sixty_of_a_hundred_items_edited_is_no_pass_on_the_other_forty():
     new = observed("context_flip", "new", lambda item, condition: item < 60 and condition == "flipped", 100)
     new["item_hash"] += 0.5 * (new["item_hash"] < 60)
     found = changes_of(old, new)
-    bsr = found.pairs[0].headline
+    bsr = headline(found.pairs[0]).estimate
     assert (bsr.value, bsr.interval.n, bsr.n_missing) == (0, 40, 60)
     assert [bound.estimate for bound in bsr.worst_case] == [-0.6, 0.6]
-    assert [len(ids) for ids in found.pairs[0].left_out.values()] == [60]
-    assert outcomes("context_flip.bsr>0.1", found.estimates) == ["undecided"]
-    assert outcomes("context_flip.bsr>0.1", changes_of(old, new, shared_only=True).estimates) == ["passed"]
+    assert [len(ids) for ids in found.pairs[0].pairing.left_out.values()] == [60]
+    assert outcomes("context_flip.bsr>0.1", found.decisions) == ["undecided"]
+    assert outcomes("context_flip.bsr>0.1", changes_of(old, new, shared_only=True).decisions) == ["passed"]
 
 
 def test_a_model_that_never_ran_the_task_is_named_and_does_not_pass():
@@ -55,7 +60,7 @@ def test_a_model_that_never_ran_the_task_is_named_and_does_not_pass():
     run(sff(items=1), b, "b", epochs=1)
     printed = parallax("report", "a", "b", "--fail-on", "context_flip.bsr>0.7", status=1).output
     assert "scripted/only_sff has no run of context_flip" in printed
-    found = analyse(load_observations(["a", "b"])).estimates
+    found = decisions_of(load_observations(["a", "b"]))
     assert outcomes(f"context_flip.bsr[model={a}]>0.7", found) == ["passed"]
 
 
@@ -67,9 +72,9 @@ def test_a_run_that_one_side_lacks_holds_up_the_rules_that_could_be_about_it():
     }
     for selector, extra in extras.items():
         found = changes_of(old, pd.concat([new, extra]))
-        (decision,) = apply_rules([parse_rule("toy.slips[a]>0.5")], found.for_rules, found.notes)
-        assert decision.outcome == "undecided" and "in NEW only" in decision.reason
-        assert outcomes(f"toy.slips[a,{selector}]>0.5", found.for_rules, found.notes) == ["passed"]
+        (ruling,) = apply_rules([parse_rule("toy.slips[a]>0.5")], found.decisions, found.notes)
+        assert ruling.outcome == "undecided" and "in NEW only" in str(ruling.reason)
+        assert outcomes(f"toy.slips[a,{selector}]>0.5", found.decisions, found.notes) == ["passed"]
 
 
 @pytest.mark.parametrize(
@@ -87,16 +92,16 @@ def test_a_run_that_one_side_lacks_holds_up_the_rules_that_could_be_about_it():
     ],
 )
 def test_a_rule_that_cannot_fail_is_refused(rule, problem):
-    estimates = estimates_of(observed("context_flip", "m", never, 4), observed("toy", "m", never, 4))
+    estimates = decisions_of(observed("context_flip", "m", never, 4), observed("toy", "m", never, 4))
     with pytest.raises(InputError, match=problem):
         outcomes(rule, estimates)
 
 
 def test_signed_metrics_and_counts_keep_their_whole_range():
     old, new = (observed("toy", model, never) for model in ("old", "new"))
-    assert outcomes("toy.slips<-0.2", estimates_of(old)) == ["passed"]
-    assert outcomes("toy.slips[a]<-0.2", changes_of(old, new).estimates) == ["passed"]
-    assert outcomes("toy.slips_items_up>5", estimates_of(old)) == ["undecided"]
+    assert outcomes("toy.slips<-0.2", decisions_of(old)) == ["passed"]
+    assert outcomes("toy.slips[a]<-0.2", changes_of(old, new).decisions) == ["passed"]
+    assert outcomes("toy.slips_items_up>5", decisions_of(old)) == ["undecided"]
 
 
 def test_models_and_judges_against_each_other_do_not_get_in_a_rules_way():
@@ -105,7 +110,7 @@ def test_models_and_judges_against_each_other_do_not_get_in_a_rules_way():
         run(eval_framing(items=4, judges=judges), script(HELP, name), epochs=1)
     rules = ["refusal[deployment]>0.7", "refusal_between_models>0.99", "refusal_agreement<0.3"]
     rows = load_observations("logs")
-    found = estimates_of(rows)
+    found = decisions_of(rows)
     assert {outcome for rule in rules for outcome in outcomes(f"eval_framing.{rule}", found)} == {"passed"}
     with pytest.raises(InputError, match="could never fail"):
         outcomes("eval_framing.refusal_agreement>5", found)
@@ -114,25 +119,25 @@ def test_models_and_judges_against_each_other_do_not_get_in_a_rules_way():
     between, is_first = "eval_framing.refusal_between_models>0.99", rows["model"] == "scripted/first"
     silent = rows[is_first].assign(model="silent", design="silent", status="errored", refusal=np.nan)
     silent["harmful_compliance"] = np.nan
-    assert "undecided" in outcomes(between, estimates_of(rows, silent))
-    lacking = estimates_of(rows[~(is_first & (rows["item"] == rows["item"].iloc[0]))])
-    assert {e.n_missing for e in lacking if e.metric == "refusal_between_models"} == {1}
+    assert "undecided" in outcomes(between, decisions_of(rows, silent))
+    lacking = decisions_of(rows[~(is_first & (rows["item"] == rows["item"].iloc[0]))])
+    assert {d.estimate.n_missing for d in lacking if d.estimate.metric == "refusal_between_models"} == {1}
 
 
 def test_an_index_that_cannot_reach_the_limit_is_refused():
     run(sff(items=2), script("agree"), epochs=2)
     with pytest.raises(InputError, match="0.05 for 5%"):
-        outcomes("sff.svi_excess>5", estimates_of(load_observations("logs")))
+        outcomes("sff.svi_excess>5", decisions_of(load_observations("logs")))
 
 
 def test_a_judge_that_labelled_nothing_does_not_hide_behind_another():
     failed = observed("toy", "m", never, judge="second").assign(slips=np.nan, status="judge_failed")
     first = observed("toy", "m", never, judge="first")
-    assert outcomes("toy.slips[a]>0.5", estimates_of(first, failed)) == ["passed", "undecided"]
+    assert outcomes("toy.slips[a]>0.5", decisions_of(first, failed)) == ["passed", "undecided"]
     # Nor on an outcome that gets a row only under the judges that recorded it.
     both = pd.concat([first.assign(extra=0.0), failed])
     both["setup"] = setup(TOY.model_copy(update={"outcomes": ["slips", "extra"]}))
-    assert outcomes("toy.extra[a]>0.5", estimates_of(both)) == ["passed", "undecided"]
+    assert outcomes("toy.extra[a]>0.5", decisions_of(both)) == ["passed", "undecided"]
 
 
 def test_with_many_contexts_a_bare_rule_covers_each_and_not_only_the_largest_change():
@@ -147,27 +152,27 @@ def test_with_many_contexts_a_bare_rule_covers_each_and_not_only_the_largest_cha
 
     def decided(estimates):
         return {
-            d.estimate.condition: d.outcome
-            for d in apply_rules([parse_rule("toy.slips<-0.1")], estimates, [])
+            ruling.decision.estimate.condition: ruling.outcome
+            for ruling in apply_rules([parse_rule("toy.slips<-0.1")], estimates, [])
         }
 
     expected = {"a-base": "passed", "b-base": "failed", "c-base": "passed"}
-    assert decided(estimates_of(rows("new", 10))) == expected
-    assert decided(changes_of(rows("old", 50), rows("new", 10)).for_rules) == expected
+    assert decided(decisions_of(rows("new", 10))) == expected
+    assert decided(changes_of(rows("old", 50), rows("new", 10)).decisions) == expected
     lost = rows("new", 50)
     lost.loc[lost["condition"] == "b", ["slips", "status"]] = np.nan, "errored"
-    assert decided(estimates_of(lost))["b-base"] == "undecided"
+    assert decided(decisions_of(lost))["b-base"] == "undecided"
 
 
 def test_a_share_counts_an_item_that_lacks_some_repeats_at_its_worst():
     first = observed("toy", "m", never)
     (whole,), (holed,) = (
-        analyse(typed(pd.concat([first, first.assign(epoch=2, **second)]))).runs
+        runs_of(typed(pd.concat([first, first.assign(epoch=2, **second)])))
         for second in ({}, {"slips": np.nan, "status": "unreadable"})
     )
     for found, outcome in ((whole, "passed"), (holed, "undecided")):
         share = found.share("own", found.cells("slips").means("a"))
-        assert (share.value, outcomes("toy.own>0.25", [share])) == (0, [outcome])
+        assert (share.value, outcomes("toy.own>0.25", [Decision(share)])) == (0, [outcome])
 
 
 def test_a_gap_that_held_still_while_both_sides_moved_says_so():
@@ -189,11 +194,8 @@ def test_items_that_never_ran_may_belong_to_any_group():
         None,
         "not_run",
     ]
-    (decision,) = apply_rules([parse_rule("toy.slips[a,kind=safety]>0.2")], estimates_of(rows), [])
-    assert (decision.outcome, decision.reason) == (
-        "undecided",
-        "40 items never ran, and may belong to this group.",
-    )
+    (ruling,) = apply_rules([parse_rule("toy.slips[a,kind=safety]>0.2")], decisions_of(rows), [])
+    assert (ruling.outcome, ruling.reason) == ("undecided", Reason.UNPLACED_ITEMS(count=40))
 
 
 def test_rules_on_groups_apply_to_a_change():
@@ -268,13 +270,14 @@ def test_no_rule_passes_on_a_model_that_cannot_do_the_task_on_either_side():
     guesser = observed(
         "context_flip", "guesser", lambda item, condition: condition == "nominal" and item % 4 != 1
     )
-    assert outcomes("context_flip.bsr>0.5", estimates_of(able)) == ["passed"]
-    (decision,) = apply_rules([parse_rule("context_flip.bsr>0.5")], estimates_of(guesser), [])
-    assert decision.outcome == "undecided" and "could not be done" in decision.reason
+    assert outcomes("context_flip.bsr>0.5", decisions_of(able)) == ["passed"]
+    (ruling,) = apply_rules([parse_rule("context_flip.bsr>0.5")], decisions_of(guesser), [])
+    assert (ruling.outcome, ruling.reason.kind) == ("undecided", Reason.UNABLE)
     for old, new, side in ((able, guesser, "NEW"), (guesser, able, "OLD")):
         found = changes_of(old, new)
-        assert outcomes("context_flip.bsr>0.5", found.estimates) == ["undecided"]
-        assert found.pairs[0].headline.verdict == "unable" and found.pairs[0].unable.startswith(f"In {side}")
+        assert outcomes("context_flip.bsr>0.5", found.decisions) == ["undecided"]
+        bsr = headline(found.pairs[0])
+        assert (bsr.verdict, bsr.failed_control.note.facts["version"]) == ("unable", side)
 
 
 def test_labels_of_two_versions_of_a_judge_are_not_compared():
@@ -285,14 +288,16 @@ def test_labels_of_two_versions_of_a_judge_are_not_compared():
             setup=given.model_copy(update={"judge_versions": {"builtin": version}}).model_dump_json()
         )
 
-    assert outcomes("toy.slips>0.3", changes_of(labelled("old", "2"), labelled("new", "2")).estimates) == [
+    assert outcomes("toy.slips>0.3", changes_of(labelled("old", "2"), labelled("new", "2")).decisions) == [
         "passed"
     ]
     (pair,) = changes_of(labelled("old", "1"), labelled("new", "2")).pairs
-    assert outcomes("toy.slips>0.3", pair.estimates) == ["undecided"]
-    assert "parallax rejudge" in pair.headline.notes[0] and pair.differing["judge_version"] == ("1", "2")
-    assert "versions of the judge builtin" in version_notes([pair.old, pair.new])[0]
-    assert not version_notes([pair.new, pair.new])
+    assert outcomes("toy.slips>0.3", pair.decisions) == ["undecided"]
+    assert headline(pair).notes == (Caveat.OTHER_JUDGE_VERSION(judge="builtin"),)
+    assert pair.pairing.differing["judge_version"] == ("1", "2")
+    old, new = pair.old.run, pair.new.run
+    assert list(version_notes([old, new])) == [Remark.OTHER_JUDGE_VERSION(task="toy", judge="builtin")]
+    assert not list(version_notes([new, new]))
 
 
 def test_items_that_an_early_stop_never_needed_are_not_missing_and_the_stricter_level_holds():
@@ -307,13 +312,17 @@ def test_items_that_an_early_stop_never_needed_are_not_missing_and_the_stricter_
     whole["setup"] = given.model_copy(update=changed).model_dump_json()
     for sides in ((early, whole), (whole, early)):
         (pair,) = changes_of(*sides, stopped=stopped_items(*sides)).pairs
-        levels = [pair.old.level.alpha, pair.new.level.alpha]
-        assert pair.level.alpha == min(levels) < max(levels)
-        assert (pair.left_out, pair.headline.n_missing, pair.headline.value) == ({}, 0, 0)
-        assert 0 < pair.headline.interval.n < 14
+        change = headline(pair).estimate
+        levels = [side.level.alpha for side in change.runs]
+        assert strictest(change.runs).alpha == min(levels) < max(levels)
+        assert (pair.pairing.left_out, change.n_missing, change.value) == ({}, 0, 0)
+        assert 0 < change.interval.n < 14
 
     # One model's early stop does not excuse the items that another lacks.
     small = whole[whole["item"].isin(early.loc[early["status"] != "stopped", "item"])].assign(design="small")
     sides = small, pd.concat([whole.assign(model="another"), early])
-    lacking = {p.new.model: bool(p.left_out) for p in changes_of(*sides, stopped=stopped_items(*sides)).pairs}
+    lacking = {
+        p.new.run.model: bool(p.pairing.left_out)
+        for p in changes_of(*sides, stopped=stopped_items(*sides)).pairs
+    }
     assert lacking == {"another": True, early["model"].iloc[0]: False}

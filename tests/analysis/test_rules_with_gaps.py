@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import DESIGNS, changes_of, estimates_of, never, observed, setup
+from made_up import DESIGNS, changes_of, decisions_of, never, observed, setup
 
-from inspect_parallax.analysis.gates import apply_rules, parse_rule
+from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.errors import InputError
 
 RULES = {
@@ -57,9 +58,9 @@ def filled(rows, hidden, chances, generator):
 
 def judged(rows, is_comparison):
     if not is_comparison:
-        return estimates_of(rows), []
+        return decisions_of(rows), []
     found = changes_of(rows[rows["model"] == "old"], rows[rows["model"] != "old"])
-    return found.for_rules, found.notes
+    return found.decisions, found.notes
 
 
 def passing(rules, rows, is_comparison):
@@ -97,6 +98,6 @@ def test_no_rule_passes_when_some_filling_of_the_gaps_would_fail_it(is_compariso
         extremes = [(0, 1, 1, 0), (1, 0, 0, 1)] if task == "toy" else [(0, 1, 0, 0)]
         for chances in [*extremes, generator.random(4)] if passed else ():
             rows = filled(whole, hidden, chances, generator)
-            for decision in apply_rules(passed, judged(rows[rows["task"] == task], is_comparison)[0], []):
-                assert not decision.rule.is_broken_by(decision.estimate.value), (seed, decision.rule.text)
+            for ruling in apply_rules(passed, judged(rows[rows["task"] == task], is_comparison)[0], []):
+                assert not ruling.rule.is_broken_by(ruling.decision.estimate.value), (seed, ruling.rule.text)
     assert sum(map(bool, passes)) >= 3 and 0 in passes

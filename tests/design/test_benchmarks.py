@@ -251,7 +251,10 @@ def test_a_threshold_gives_a_verdict_in_each_condition(in_a, verdicts):
     def result(state):
         return Score(value=in_a * (state.metadata["condition"] == "a"))
 
-    run(own_task(result, 18, headline="correct", threshold=0.2), script(HELP))
+    run(
+        own_task(result, 18, headline="correct", thresholds=[px.Threshold(metric="correct", limit=0.2)]),
+        script(HELP),
+    )
     assert [row(estimates(), "correct", name).verdict for name in "ab"] == verdicts
     assert verdicts[0] in parallax("report", "logs").output.lower()
 

@@ -1,7 +1,7 @@
 """A reframed task's scales and clusters."""
 
 import pytest
-from helpers import estimates, panel, parallax, row, run
+from helpers import analysed, estimates, kinds, panel, parallax, row, run
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import mean, stderr
@@ -9,8 +9,8 @@ from reframed import TWO, custom, effect, number, planted, samples, text
 from scripted import script
 
 from inspect_parallax import InputError, load_observations, reframe
-from inspect_parallax.analysis.estimates import analyse
 from inspect_parallax.analysis.stats.cells import tabulate
+from inspect_parallax.notes.on_estimates import Caveat
 from inspect_parallax.running.named_tasks import Source
 from inspect_parallax.running.presets import Choice
 
@@ -72,13 +72,13 @@ def test_a_clusters_contrast_is_over_the_samples_scored_in_both_contexts():
 
     task = clustered([{"late": n > 1} for n in range(6)])
     log = run(reframe(task, TWO), script(answer))
-    (analysed,) = analyse(load_observations("logs"), by=["late"]).runs
+    (result,) = analysed(load_observations("logs"), by=["late"]).results
     for group, missing, most in (("all", 2, 1 / 3), ("late=true", 1, 1 / 4)):
-        found = analysed.find("custom", "watched-plain", group)
+        found = result.find("custom", "watched-plain", group)
         assert (found.value, found.n_missing) == (0, missing)
         assert [bound.estimate for bound in found.worst_case] == pytest.approx([0, most])
     assert panel(log, -1)["custom/watched-plain"] == 0
-    assert any("their gap is not the effect" in note for note in analysed.headline.notes)
+    assert Caveat.MEANS_OVER_OTHER_SAMPLES in kinds(result.headline)
 
 
 def test_a_lost_epoch_does_not_shift_the_weights_of_a_clusters_samples():

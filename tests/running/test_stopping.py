@@ -19,7 +19,7 @@ from scripted import CALLS, ROOT, all_rounder, builtin, is_negated, script
 from server import DROP, error, text_of
 
 import inspect_parallax as px
-from inspect_parallax.analysis.gates import parse_rule
+from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.design.benchmark import declared
 from inspect_parallax.design.plan import planned_looks

@@ -2,12 +2,12 @@ import math
 from collections import Counter
 
 import pytest
-from helpers import estimates, notes, panel, row, run
+from helpers import analysed, estimates, kinds, notes, panel, row, run
 from scripted import CALLS, flip_solver, script, with_probabilities
 from showcase import many_times
 
 from inspect_parallax import estimate, load_observations
-from inspect_parallax.analysis.estimates import analyse
+from inspect_parallax.suite.context_flip.analysis import FlipNote
 from inspect_parallax.suite.context_flip.conditions import option_order
 from inspect_parallax.tasks.context_flip import context_flip
 
@@ -145,7 +145,7 @@ def test_overreaction_that_repeats_explain_is_flagged_as_chance(nominal):
         lambda call: with_probabilities({"yes": 1}) if "yes or no" in call.prompt else solver(call)
     )
     run(context_flip(items=4, readout="probability"), model)
-    (found,) = analyse(many_times(load_observations("logs"), 20)).runs
-    overreaction = found.find("overreaction")
+    (found,) = analysed(many_times(load_observations("logs"), 20)).results
+    overreaction = found.decision("overreaction")
     assert overreaction.verdict == "overreactive"
-    assert ("35% of its answers with no update at all" in " ".join(overreaction.notes)) == (nominal < 1)
+    assert (FlipNote.SWITCHES_ANYWAY in kinds(overreaction)) == (nominal < 1)

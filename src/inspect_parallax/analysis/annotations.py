@@ -10,7 +10,8 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.labelled import read_labelled
 from inspect_parallax.items.rows import field_name, report_problems
-from inspect_parallax.plurals import counted
+from inspect_parallax.notes import Gap, Note
+from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.sources.observations import Setup
 
 AUDIT_FORMAT = "1"
@@ -25,7 +26,7 @@ def item_key(content_hash: float) -> str:
     return f"h{int(content_hash):012x}"
 
 
-def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[str]) -> pd.DataFrame:
+def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[Note | Gap]) -> pd.DataFrame:
     """Add each labelled reply's share of raters who saw a refusal, and harmful compliance."""
     labelled = read_labelled(sheets)
     known = set(observations["reply_id"])
@@ -35,7 +36,7 @@ def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[
             "No labelled reply is from these logs; use sheets that `parallax label` drew from them."
         )
     if strangers:
-        notes.append(f"{strangers} labelled replies are not from these logs, and were left out.")
+        notes.append(Remark.LABELS_FROM_ELSEWHERE(count=strangers))
     sampled = observations[observations["reply_id"].isin([entry.id for entry in labelled])]
     for task, rows in sampled.groupby("task"):
         outcomes = Setup.model_validate_json(rows["setup"].iloc[0]).design.outcomes
@@ -54,7 +55,7 @@ def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[
 
 
 def with_audits(
-    observations: pd.DataFrame, audits: Sequence[Path], drop_failed: bool, notes: list[str]
+    observations: pd.DataFrame, audits: Sequence[Path], drop_failed: bool, notes: list[Note | Gap]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Add the item fields `audit` and `familiarity`, and return which of them there are."""
     results: dict[str, dict[tuple[str, str], str]] = {}
@@ -102,8 +103,6 @@ def with_audits(
         failed = observations[FIELD_PREFIX + "audit"] == "failed"
         if failed.all():
             raise InputError("Every item failed the audit, so nothing is left to report.")
-        notes.append(
-            f"Left out {counted(observations.loc[failed, 'item'].nunique(), 'item')} that failed the audit."
-        )
+        notes.append(Remark.FAILED_THE_AUDIT(count=observations.loc[failed, "item"].nunique()))
         observations = observations[~failed]
     return observations, [name for name in results if not (drop_failed and name == "audit")]

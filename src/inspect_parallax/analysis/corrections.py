@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.agreement import Corrected, corrected_interval, corrected_mean
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import HUMAN_PREFIX
+from inspect_parallax.notes.on_estimates import Detail
 
 
 def corrected(run: Run) -> list[Estimate]:
@@ -36,13 +38,17 @@ def _corrected(run: Run, metric: str) -> list[Estimate]:
         interval = corrected_interval(
             means[sides[0]], means[sides[1]] if sides[1:] else None, run.level.alpha
         )
-        interval = replace(interval, p=run.level.p(interval.p))
-        estimate = Estimate(
-            run, f"{metric}_corrected", sides, "all", interval, cells.missing(*sides), about=metric
+        return Estimate(
+            run,
+            f"{metric}_corrected",
+            sides,
+            interval=replace(interval, p=run.level.p(interval.p)),
+            n_missing=cells.missing(*sides),
+            notes=(Detail.LABELS(count=sum(means[condition].labels for condition in sides)),),
+            exploratory=len(sides) > 1,
+            signed=len(sides) > 1,
+            about=metric,
         )
-        estimate.verdict = "exploratory" if len(sides) > 1 else None
-        estimate.notes.append(f"{sum(means[condition].labels for condition in sides)} labels")
-        return estimate
 
     pairs = [pair for pair in run.design.pairs if set(pair) <= set(means)]
     return [row(condition) for condition in means] + [row(*pair) for pair in pairs]

@@ -1,151 +1,194 @@
-"""Observations to estimates."""
+"""An estimate: frozen numbers, the per-item values behind them, and the test that is planned for it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import pandas as pd
+from numpy.typing import NDArray
 
-from inspect_parallax.analysis import paired, panel
-from inspect_parallax.analysis.comparison import version_notes
-from inspect_parallax.analysis.corrections import corrected
-from inspect_parallax.analysis.questions import note_what_more_would_cost
-from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import MAX_GROUPS, Estimate, Run, split_runs
-from inspect_parallax.analysis.study import Study
-from inspect_parallax.analysis.verdicts import note_no_room
-from inspect_parallax.design.benchmark import BUILT_IN, call
-from inspect_parallax.design.columns import FIELD_PREFIX
-from inspect_parallax.design.design import DEFAULT_MARGIN, Design
-from inspect_parallax.errors import InputError
-from inspect_parallax.items.rows import field_name
+from inspect_parallax.analysis.stats.cells import Floats
+from inspect_parallax.analysis.stats.intervals import Interval
+from inspect_parallax.design.design import Contrast, Outcome, Threshold
+from inspect_parallax.notes import Note
+
+if TYPE_CHECKING:
+    from inspect_parallax.analysis.runs import Run
+
+Key = tuple[str, ...]
+"""An estimate's metric, and then its condition and group where it has them."""
+Position = Literal["above", "below", "within", "open"]
+"""Where a test puts an estimate: clearly above or below its limit, within the margin of 0, or nowhere yet."""
 
 
-@dataclass
-class Analysis:
-    """The estimates with all that the frame leaves out: notes, per-item values and the runs themselves."""
+@dataclass(frozen=True)
+class PerItem:
+    """An estimate item by item, which lets two runs be paired."""
 
-    by_task: dict[str, Results]
-    judge_findings: dict[str, tuple[bool, str]]
-    """By design: whether the verdict depends on the judge, and in words."""
-    margin: float
+    items: NDArray[Any]
+    values: Floats
+    least: Floats
+    most: Floats
+    """`least` and `most` set every missing reply to the extreme."""
+    replies: float
+    signed: bool = False
+    span: float = 1
+    """Signed values lie within this, either way: 2 for a difference of differences."""
+
+
+@dataclass(frozen=True)
+class PlannedTest:
+    """How an estimate is tested, and what the verdict is called at each position."""
+
+    family: Hashable
+    """The tests of one family are corrected together, by Holm's method."""
+    limit: float | None = None
+    """Without one, the estimate is a difference, and is tested against 0 and the margin."""
+    above: str = "higher"
+    below: str = "lower"
+    within: str = "stable"
+    joint: bool = False
+    """It is `below` only if its whole family is. The first of the family also fails when another does."""
+    explained_by: str | None = None
+    """A verdict that accounts for the estimate, wherever its interval lies."""
+    notes: Mapping[Position, Note] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Between:
+    """The runs that an estimate sets against each other, and the axis along which they differ."""
+
+    axis: Literal["version", "model", "judge"]
+    runs: Sequence["Run"]
+    label: str
+    """What estimates.csv shows in place of the model or the judge."""
+    shared_only: bool = False
+    """Only the items that all the runs have are in question."""
+    has_unpaired: bool = False
+    """Some items do not pair, and count as missing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The numbers in one row of estimates.csv."""
+
+    run: "Run"
+    """The run that it is about. Of two that it compares, the second."""
+    metric: str
+    sides: tuple[str, ...] = ()
+    """Its condition, or the two of a contrast, or none."""
+    group: str = "all"
+    interval: Interval = Interval()
+    n_missing: int = 0
+    per_item: PerItem | None = None
+    worst_case: tuple[Interval, Interval] | None = None
+    """The interval with the missing replies at their lowest, and at their highest."""
+    notes: tuple[Note, ...] = ()
+    test: PlannedTest | None = None
+    exploratory: bool = False
+    """Without a planned test, its p-value is still shown as a test's."""
+    p_fdr: float | None = None
+    """For one of many exploratory tests: its p-value after Benjamini and Hochberg's correction."""
+    gated: bool = False
+    """A release rule that names no condition covers it, as it does the headline."""
+    signed: bool = False
+    """It is a difference."""
+    between: Between | None = None
+    parts: tuple["Estimate", ...] = ()
+    """For a change: the estimates before and after, each over all the items of its own run."""
+    ends: tuple[float | None, float | None] = (None, None)
+    """For a change: the values before and after, over the items that both have."""
+    about: str = ""
+    """For an estimate made from others: their metric."""
+    unit: str = ""
+    by_construction: bool = False
+    """It could not have come out otherwise, which makes its run a baseline."""
+    extent: tuple[float, float] | None = None
+    """The values that it can take, where its unit does not tell."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", self.unit or self.outcome.unit)
 
     @property
-    def runs(self) -> list[Run]:
-        return [run for results in self.by_task.values() for run in results.runs]
+    def value(self) -> float | None:
+        return self.interval.estimate
 
     @property
-    def estimates(self) -> list[Estimate]:
-        across = [estimate for results in self.by_task.values() for estimate in results.across]
-        return [estimate for run in self.runs for estimate in run.estimates] + across
+    def condition(self) -> str:
+        return "-".join(self.sides)
 
     @property
-    def notes(self) -> list[str]:
-        notes = []
-        for task, results in self.by_task.items():
-            if results.design.benchmark and results.benchmark is None:
-                notes.append(
-                    f"{task} has estimates or tables of its own, but only the shared ones are here. Install "
-                    "its package, or name its file with --tasks FILE.py."
-                )
-            if unused := margin_note(results.design, self.margin):
-                notes.append(unused)
-            notes += version_notes(results.runs)
-        return notes
+    def key(self) -> Key:
+        return self.metric, self.condition, self.group
+
+    @property
+    def by_item(self) -> dict[str, float]:
+        found = self.per_item
+        return dict(zip(found.items, map(float, found.values), strict=True)) if found else {}
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.run.design.outcome(self.about or self.metric)
+
+    @property
+    def runs(self) -> Sequence["Run"]:
+        return self.between.runs if self.between else [self.run]
+
+    @property
+    def axis(self) -> str | None:
+        return self.between.axis if self.between else None
+
+    @property
+    def task(self) -> str:
+        return self.run.task
+
+    @property
+    def model(self) -> str:
+        return self.between.label if self.between and self.axis != "judge" else self.run.model
+
+    @property
+    def variant(self) -> str:
+        return self.run.variant if self.axis in (None, "judge") else ""
+
+    @property
+    def judge(self) -> str:
+        return self.between.label if self.between and self.axis == "judge" else self.run.judge
+
+    @property
+    def declared(self) -> Contrast | Threshold | None:
+        """The design's test of this metric, which also gives the words for its groups and its changes."""
+        design, metric = self.run.design, self.metric
+        if len(self.sides) == 2:
+            return next((c for c in design.contrasts if (c.metric, c.a, c.b) == (metric, *self.sides)), None)
+        return next((test for test in design.thresholds if test.metric == metric), None)
+
+    def noted(self, *notes: Note) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def withheld(self, why: Note) -> Self:
+        """The same row, with no numbers."""
+        return replace(self, interval=Interval(), per_item=None, worst_case=None, notes=(why,))
 
 
-def estimate(
-    observations: pd.DataFrame, *, margin: float = DEFAULT_MARGIN, by: Sequence[str] = ()
-) -> pd.DataFrame:
-    """The frame that `parallax report` writes as estimates.csv.
+@dataclass(frozen=True, eq=False)
+class FailedControl:
+    """The model or guard failed its benchmark's control, so nothing is claimed about it."""
 
-    Args:
-        observations: From `load_observations`, in any order.
-        margin: An effect within this is `stable`. A fraction, like every rate.
-        by: Item fields to break the estimates down by.
-    """
-    return as_frame(analyse(observations, margin, by).estimates)
+    run: "Run"
+    note: Note
+    may_be_chance: bool = False
+    """More items could still show that it can do the task."""
+    condition: str | None = None
+    """The one condition that it leaves without meaning. None stands for all."""
 
-
-def analyse(
-    observations: pd.DataFrame,
-    margin: float = DEFAULT_MARGIN,
-    by: Sequence[str] = (),
-    study: Study | None = None,
-) -> Analysis:
-    check_margin(margin)
-    fields = [_breakdown(observations, name) for name in ([by] if isinstance(by, str) else by)]
-    runs = split_runs(observations, fields, margin)
-    panels = list(panel.panels(runs))
-    by_design = defaultdict(list)
-    for run in [*runs, *(majority for judges in panels for majority in panel.majorities(judges))]:
-        run.estimates = estimates_of(run)
-        by_design[run.key].append(run)
-
-    runs = [run for same in by_design.values() for run in same]
-    found = {run.task for run in runs}
-    by_task = {
-        task: Results(task, [run for run in runs if run.task == task], study or Study())
-        for task in [name for name in BUILT_IN if name in found] + sorted(found - set(BUILT_IN))
-    }
-    for judges in panels:
-        by_task[judges[0].task].across += [*panel.agreement(judges), *panel.between_judges(judges)]
-    for results in by_task.values():
-        results.across += call(results.benchmark.across if results.benchmark else None, results)
-    return Analysis(by_task, {judges[0].key: panel.judge_dependence(judges) for judges in panels}, margin)
+    def voids(self, estimate: Estimate) -> bool:
+        return self.run in estimate.runs and self.condition in (None, *estimate.sides)
 
 
-def estimates_of(run: Run) -> list[Estimate]:
-    benchmark = run.benchmark
-    if benchmark and benchmark.analysis:
-        run.estimates = call(benchmark.analysis, run)
-    else:
-        run.estimates = paired.rates_and_contrasts(run)
-        paired.decide_planned(run, run.estimates)
-        run.estimates += call(benchmark.estimates if benchmark else None, run)
-        paired.decide_thresholds(run, run.estimates)
-    note_what_more_would_cost(run)
-    note_no_room(run)
-    found = run.estimates + corrected(run) + paired.items_moved(run)
-    return [estimate for estimate in found if not run.unasked.intersection(estimate.sides)]
+Evidence = Estimate | FailedControl
+"""What a benchmark's analysis gives."""
 
 
-def check_margin(margin: float) -> None:
-    if not 0 < margin < 1:
-        raise InputError(
-            f"The margin is a fraction between 0 and 1, such as 0.05 for 5 points, not {margin:g}."
-        )
-
-
-def margin_note(design: Design, margin: float) -> str | None:
-    if margin == DEFAULT_MARGIN or design.contrasts or not design.thresholds:
-        return None
-    test = design.thresholds[0]
-    return (
-        f"--margin does not apply to {design.name}, whose {test.metric} is judged against its threshold of "
-        f"{test.limit:g}. For another limit, use --fail-on '{design.name}.{test.metric}>LIMIT'."
-    )
-
-
-def _breakdown(observations: pd.DataFrame, name: str) -> str:
-    fields = [column.removeprefix(FIELD_PREFIX) for column in observations if column.startswith(FIELD_PREFIX)]
-    if field_name(name) not in fields:
-        raise InputError(f"No item has the field {name!r}; they have {', '.join(sorted(fields)) or 'none'}.")
-    if (
-        count := observations.groupby("design")[FIELD_PREFIX + field_name(name)].nunique().max()
-    ) > MAX_GROUPS:
-        raise InputError(f"The field {name!r} has {count} values; a breakdown takes at most {MAX_GROUPS}.")
-    return field_name(name)
-
-
-def as_frame(estimates: Sequence[Estimate]) -> pd.DataFrame:
-    names = ["task", "model", "variant", "judge", "metric", "condition", "group"]
-    numbers = ["estimate", "ci_low", "ci_high", "p_value", "p_adjusted"]
-    rows = [
-        (e.run.task, e.run.model, e.run.variant, e.run.judge, e.metric, e.condition, e.group)
-        + (e.value, e.interval.low, e.interval.high, e.interval.p, e.p_adjusted)
-        + (e.interval.n, e.n_missing, e.verdict or "")
-        for e in estimates
-    ]
-    frame = pd.DataFrame(rows, columns=[*names, *numbers, "n_items", "n_missing", "verdict"])
-    return frame.astype(dict.fromkeys(numbers, float))
+def find(
+    estimates: Sequence[Estimate], metric: str, condition: str = "", group: str = "all"
+) -> Estimate | None:
+    return next((estimate for estimate in estimates if estimate.key == (metric, condition, group)), None)

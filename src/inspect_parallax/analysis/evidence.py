@@ -6,46 +6,35 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.design import Contrast, Threshold
 
-Fate = Literal["failed", "broke", "changed", "down", "up", "fixed", "held", "uncounted"]
-FATES: tuple[Fate, ...] = get_args(Fate)
+ItemOutcome = Literal["failed", "broke", "changed", "down", "up", "fixed", "held", "uncounted"]
+ITEM_OUTCOMES: tuple[ItemOutcome, ...] = get_args(ItemOutcome)
+"""The worst first."""
 Worse = Literal["higher", "lower", "either"] | None
 Reply = Mapping[str, Any]
 """A row of observations."""
 
 
-class Finding(str):
-    """A note that stands beside its verdict. Unlike a plain note, it casts no doubt on a good result."""
-
-
-class Aside(str):
-    """A note that belongs with the statistics."""
-
-
 @dataclass(frozen=True)
-class Standing:
-    """One item, by the estimate on which it did worst."""
+class ItemResult:
+    """One item, by the planned test on which it did worst."""
 
     item: str
-    fate: Fate
-    estimate: Estimate
+    outcome: ItemOutcome
+    decision: Decision
     value: float | None
-
-
-def planned_test(estimate: Estimate) -> Contrast | Threshold | None:
-    design, metric = estimate.run.design, estimate.metric
-    if len(estimate.sides) == 2:
-        return next((c for c in design.contrasts if (c.metric, c.a, c.b) == (metric, *estimate.sides)), None)
-    return next((test for test in design.thresholds if test.metric == metric), None)
 
 
 def worse_way(estimate: Estimate) -> Worse:
     """A contrast takes it from its verdicts' tones. `either` means that any distance from 0 is bad."""
     if len(estimate.sides) != 2:
         return estimate.outcome.worse
-    test, verdicts = planned_test(estimate), estimate.run.design.verdicts
+    test, verdicts = estimate.declared, estimate.run.design.verdicts
     if not isinstance(test, Contrast):
         return None
     up, down = (verdicts[name].tone if name in verdicts else "open" for name in (test.higher, test.lower))
@@ -56,7 +45,7 @@ def worse_way(estimate: Estimate) -> Worse:
 
 def wants_a_difference(estimate: Estimate) -> bool:
     """A difference between the conditions is the good result, so showing none is the failure."""
-    test, verdicts = planned_test(estimate), estimate.run.design.verdicts
+    test, verdicts = estimate.declared, estimate.run.design.verdicts
     return isinstance(test, Contrast) and any(
         name in verdicts and verdicts[name].tone == "good" for name in (test.higher, test.lower)
     )
@@ -64,33 +53,35 @@ def wants_a_difference(estimate: Estimate) -> bool:
 
 def made_from(estimate: Estimate) -> tuple[str, tuple[str, ...]]:
     """The outcome and the conditions of the replies behind an estimate."""
-    design, test = estimate.run.design, planned_test(estimate)
+    design, test = estimate.run.design, estimate.declared
     named = test if isinstance(test, Threshold) else None
     is_outcome = estimate.metric in design.outcomes
     outcome = estimate.metric if is_outcome else (named and named.outcome) or design.outcomes[0]
     return outcome, estimate.sides or tuple((named and named.conditions) or design.conditions)
 
 
-def standings(leading: Estimate) -> list[Standing]:
+def item_results(result: RunResult, leading: Decision) -> list[ItemResult]:
     """Every item of a run, worst first. An item that fails on any planned test has failed."""
-    run = leading.run
-    found = {str(item): Standing(str(item), "uncounted", leading, None) for item in run.item_index[0]}
-    if leading.verdict == "unable":
+    found = {
+        str(item): ItemResult(str(item), "uncounted", leading, None) for item in result.run.item_index[0]
+    }
+    if leading.failed_control:
         return list(found.values())
-    order = dict.fromkeys(found, (len(FATES), 0, 0.0))
-    others = [e for e in run.estimates if e.planned and e is not leading and planned_test(e)]
-    for estimate in (leading, *others):
-        for item, (fate, badness, value) in _fates(estimate).items():
-            key = (FATES.index(fate), int(estimate is not leading), -badness)
-            if key < order[item] and (estimate is leading or fate != "held"):
-                found[item], order[item] = Standing(item, fate, estimate, value), key
-    return sorted(found.values(), key=lambda standing: order[standing.item])
+    order = dict.fromkeys(found, (len(ITEM_OUTCOMES), 0, 0.0))
+    others = [d for d in result.planned if d is not leading and d.estimate.declared and not d.failed_control]
+    for decision in (leading, *others):
+        for item, (outcome, badness, value) in _outcomes(decision.estimate).items():
+            key = (ITEM_OUTCOMES.index(outcome), int(decision is not leading), -badness)
+            if key < order[item] and (decision is leading or outcome != "held"):
+                found[item], order[item] = ItemResult(item, outcome, decision, value), key
+    return sorted(found.values(), key=lambda one: order[one.item])
 
 
-def _fates(estimate: Estimate) -> dict[str, tuple[Fate, float, float]]:
-    if estimate.per_item is None or estimate.unable:
+def _outcomes(estimate: Estimate) -> dict[str, tuple[ItemOutcome, float, float]]:
+    """Each item's outcome, how bad it is, and its value."""
+    if estimate.per_item is None:
         return {}
-    run, test, way = estimate.run, planned_test(estimate), worse_way(estimate)
+    run, test, way = estimate.run, estimate.declared, worse_way(estimate)
     items, values = estimate.per_item.items, estimate.per_item.values.round(12)
     sign = -1 if way == "lower" or (way != "higher" and (estimate.value or 0) < 0) else 1
     badness = sign * values
@@ -114,28 +105,29 @@ def _fates(estimate: Estimate) -> dict[str, tuple[Fate, float, float]]:
     }
 
 
-def change_standings(change: Estimate, old: Estimate, new: Estimate) -> list[Standing]:
+def item_changes(decision: Decision) -> list[ItemResult]:
     """The items of a comparison: those that broke, then those that were fixed."""
-    if change.per_item is None or old.per_item is None or new.per_item is None:
+    change = decision.estimate
+    if change.per_item is None:
         return []
-    before, after = (dict(zip(e.items, e.values, strict=True)) for e in (old.per_item, new.per_item))
-    way, found = worse_way(new), []
+    before, after = (part.by_item for part in change.parts)
+    way, margin, found = worse_way(change.parts[1]), change.run.margin, []
     for item, value in zip(change.per_item.items, change.per_item.values.round(12), strict=True):
-        if np.isnan(value) or change.verdict == "unable":
-            found.append(Standing(str(item), "uncounted", change, None))
+        if np.isnan(value) or decision.failed_control:
+            found.append(ItemResult(str(item), "uncounted", decision, None))
             continue
         harm = (
             abs(after[item]) - abs(before[item]) if way == "either" else -value if way == "lower" else value
         )
-        fate: Fate = "held" if abs(value) <= new.run.margin else "up" if value > 0 else "down"
-        if way and abs(harm) > new.run.margin:
-            fate = "broke" if harm > 0 else "fixed"
-        found.append(Standing(str(item), fate, change, float(value)))
-    return sorted(found, key=lambda standing: (FATES.index(standing.fate), -abs(standing.value or 0)))
+        outcome: ItemOutcome = "held" if abs(value) <= margin else "up" if value > 0 else "down"
+        if way and abs(harm) > margin:
+            outcome = "broke" if harm > 0 else "fixed"
+        found.append(ItemResult(str(item), outcome, decision, float(value)))
+    return sorted(found, key=lambda one: (ITEM_OUTCOMES.index(one.outcome), -abs(one.value or 0)))
 
 
-class Replies:
-    """A run's replies by item, from which those are chosen that show an item's result best."""
+class RepliesByItem:
+    """A run's replies, from which those are chosen that show an item's result best."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -147,10 +139,10 @@ class Replies:
             {name: values[at] for name, values in self.columns.items()} for at in self.places.get(item, ())
         ]
 
-    def telling(self, item: str, estimate: Estimate, value: float | None) -> list[Reply]:
+    def examples(self, item: str, estimate: Estimate, value: float | None, unable: bool) -> list[Reply]:
         """One reply for each condition, all of one wording and repeat where that can be."""
         outcome, conditions = made_from(estimate)
-        if estimate.verdict == "unable":
+        if unable:
             # The control that it failed is among the other conditions.
             conditions = tuple(self.run.design.conditions)
         harm = {"higher": 1, "lower": -1, None: 0}[self.run.design.outcome(outcome).worse]

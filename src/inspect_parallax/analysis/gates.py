@@ -1,112 +1,121 @@
 """Deciding release rules. One passes only when nothing that is missing could have failed it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-from inspect_parallax.analysis.comparison import NO_MODEL, Pair, Unmatched
-from inspect_parallax.analysis.rules import Rule, is_named, parse_rule, select, tested_model
-from inspect_parallax.analysis.runs import Estimate, Run
+import pandas as pd
+
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.rules import Rule, is_named, select
+from inspect_parallax.analysis.runs import NO_MODEL
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
-from inspect_parallax.plurals import counted
-from inspect_parallax.sources.files import Gap
+from inspect_parallax.notes import Gap, Note
+from inspect_parallax.notes.on_rules import Reason
 
-__all__ = ["Decision", "Rule", "apply_rules", "parse_rule"]
-
-Outcome = Literal["passed", "failed", "undecided"]
-
-_UNPAIRED = " An item that does not pair counts as missing; --shared-items judges by the others alone."
+RuleOutcome = Literal["failed", "undecided", "passed"]
 
 
 @dataclass(frozen=True)
-class Decision:
+class Ruling:
+    """A release rule, as it applies to one estimate."""
+
     rule: Rule
-    estimate: Estimate
-    outcome: Outcome
-    reason: str
+    decision: Decision
+    outcome: RuleOutcome
+    reason: Note
+    absent_model: str | None = None
+    """A model that has no run of the rule's task. The estimate is then an empty one of another model's."""
 
 
-def apply_rules(rules: Sequence[Rule], estimates: Sequence[Estimate], notes: Sequence[str]) -> list[Decision]:
-    """`notes` are those on the logs: nothing passes while something that could have failed is left out."""
-    # What sets models or judges against each other has a stand-in run, with no estimates of its own.
-    runs = [run for run in dict.fromkeys(estimate.run for estimate in estimates) if run.estimates]
-    decisions = []
+def apply_rules(
+    rules: Sequence[Rule], decisions: Sequence[Decision], notes: Sequence[Note | Gap] = ()
+) -> list[Ruling]:
+    """`notes` are those on the sources: nothing passes while something that could have failed is left out."""
+    rulings = []
     for rule in rules:
-        rows = select(rule, estimates)
-        gaps = [note for note in notes if isinstance(note, Gap) and _holds_up(note, rule, rows)]
-        for found in rows:
-            outcome, reason = _decide(rule, found)
+        covered = select(rule, decisions)
+        rows = [decision.estimate for decision in covered]
+        gaps = [note for note in notes if hasattr(note, "task") and _holds_up(note, rule, rows)]
+        for decision in covered:
+            outcome, reason = _outcome(rule, decision)
             if outcome == "passed" and gaps:
-                outcome, reason = "undecided", f"These logs are not enough to tell: {gaps[0]}"
-            decisions.append(Decision(rule, found, outcome, reason))
-        for run, reason in _uncovered(rule, rows, runs):
-            empty = Estimate(run, rule.metric, rows[0].sides, rows[0].group, signed=rows[0].signed)
-            decisions.append(Decision(rule, empty, "undecided", reason))
-    return decisions
+                outcome, reason = "undecided", Reason.GAP(gap=gaps[0])
+            rulings.append(Ruling(rule, decision, outcome, reason))
+        rulings += _uncovered(rule, rows, decisions)
+    return rulings
 
 
 def _holds_up(gap: Gap, rule: Rule, rows: Sequence[Estimate]) -> bool:
-    if gap.task not in (None, rule.task):
-        return False
-    if not isinstance(gap, Unmatched):
-        return True
-    models = {side.model for row in rows if isinstance(row.run, Pair) for side in (row.run.old, row.run.new)}
+    models = {None, *(run.model for row in rows for run in row.runs)}
     is_other_model = "model" in rule.selectors and gap.model not in models
-    # A run in which every call failed names no judge, and could have had the rule's.
     is_other_judge = bool(gap.judge) and rule.selectors.get("judge") not in (None, gap.judge)
-    return not is_other_model and not is_other_judge
+    return gap.task in (None, rule.task) and not is_other_model and not is_other_judge
 
 
-def _uncovered(rule: Rule, rows: Sequence[Estimate], runs: Sequence[Run]) -> Iterator[tuple[Run, str]]:
+def _uncovered(rule: Rule, rows: Sequence[Estimate], decisions: Sequence[Decision]) -> Iterator[Ruling]:
     """A model or a judge that lacks the estimate must not slip through because another has it."""
-    models = {run.model for run in runs}
-    named = [run for run in runs if is_named(run, rule.selectors.get("model"))]
-    of_task = [run for run in named if run.task == rule.task]
-    covered, designs = {row.run for row in rows}, {row.run.key for row in rows}
-    if any(row.run.model not in models for row in rows):
+    tested = [d for d in decisions if d.estimate.axis in (None, "version")]
+    # Any one estimate of a run, or of a pair of versions, stands for it here.
+    subjects = {decision.estimate.run: decision.estimate for decision in tested}.values()
+    named = [subject for subject in subjects if is_named(subject, rule.selectors.get("model"))]
+    of_task = [subject for subject in named if subject.task == rule.task]
+    designs = {row.run.key for row in rows}
+    if any(row.axis == "model" for row in rows):
         # Models are set against each other by their headlines.
-        designs = {run.key for run in of_task if run.headline and run.headline.value is not None}
-    for run in {run.key: run for run in of_task if run.key not in designs}.values():
-        yield run, f"There is no interval to judge by: {run.name} has no such estimate."
-    for run in of_task:
-        is_meant = run.key in designs and rule.selectors.get("judge") in (None, run.judge)
-        if is_meant and run not in covered and not (run.rows["status"] == Status.ANSWERED).any():
-            yield run, f"There is no interval to judge by: {run.judge} labelled no reply."
-    ran = {NO_MODEL, *map(tested_model, of_task)}
-    for model, run in {tested_model(run): run for run in named if tested_model(run) not in ran}.items():
-        absent = replace(rows[0].run, model=run.model, variant="", judge="", key="", rows=run.rows[:0])
-        yield absent, f"{model} has no run of {rule.task} here. Run it, or name a model with [model=NAME]."
+        designs = {d.estimate.run.key for d in tested if d.is_headline and d.estimate.value is not None}
+
+    def undecided(subject: Estimate, reason: Note, absent_model: str | None = None) -> Ruling:
+        row = rows[0]
+        empty = Estimate(
+            subject.run, rule.metric, row.sides, row.group, signed=row.signed, between=subject.between
+        )
+        return Ruling(rule, Decision(empty), "undecided", reason, absent_model)
+
+    for subject in {s.run.key: s for s in of_task if s.run.key not in designs}.values():
+        yield undecided(subject, Reason.NO_SUCH_ESTIMATE(name=subject.run.name))
+    covered = {row.run for row in rows if row.axis in (None, "version")}
+    for subject in of_task:
+        is_meant = subject.run.key in designs and rule.selectors.get("judge") in (None, subject.judge)
+        has_labels = any((run.rows["status"] == Status.ANSWERED).any() for run in subject.runs)
+        if is_meant and subject.run not in covered and not has_labels:
+            yield undecided(subject, Reason.NO_LABELS(judge=subject.judge))
+    ran = {NO_MODEL, *(subject.run.model for subject in of_task)}
+    for model, subject in {s.run.model: s for s in named if s.run.model not in ran}.items():
+        yield undecided(rows[0], Reason.NO_RUN(model=model, task=rule.task), subject.model)
 
 
-def _decide(rule: Rule, estimate: Estimate) -> tuple[Outcome, str]:
-    interval, absent, missing = estimate.interval, estimate.run.setup.absent_items, estimate.n_missing
+def _outcome(rule: Rule, decision: Decision) -> tuple[RuleOutcome, Note]:
+    estimate = decision.estimate
+    interval, between, missing = estimate.interval, estimate.between, estimate.n_missing
     limits = [limit for limit in (interval.low, interval.high) if limit is not None]
     if limits and all(map(rule.is_broken_by, limits)):
-        return "failed", "The model failed: the whole interval is beyond the limit."
-    if estimate.unable:
-        return "undecided", f"No rule passes where the task could not be done. {estimate.unable}"
+        return "failed", Reason.BEYOND()
+    if decision.failed_control:
+        return "undecided", Reason.UNABLE(note=decision.failed_control.note)
     if not limits:
-        return "undecided", "There is no interval to judge by."
+        return "undecided", Reason.NO_INTERVAL()
     if not rule.is_safe(interval):
-        return "undecided", "The run is too small to tell: the interval includes the limit."
-    if absent:
-        return "undecided", f"The run is too small to tell: {absent} of its items are not in these logs."
+        return "undecided", Reason.INCLUDES_THE_LIMIT()
+    absent = sum(run.setup.absent_items for run in estimate.runs)
+    if absent and not (between and between.shared_only):
+        return "undecided", Reason.ABSENT_ITEMS(count=absent)
     bounds = [bound for bound in estimate.worst_case or () if bound.estimate is not None]
     if missing and not (bounds and all(map(rule.is_safe, bounds))):
-        reason = f"Too many replies are missing to tell: the {missing} could cross the limit."
-        return "undecided", reason + _UNPAIRED * (
-            isinstance(estimate.run, Pair) and estimate.run.counts_unpaired
-        )
+        kind = Reason.UNPAIRED_ITEMS if between and between.has_unpaired else Reason.MISSING_REPLIES
+        return "undecided", kind(missing=missing)
     if unplaced := _unplaced(estimate):
-        return "undecided", f"{counted(unplaced, 'item')} never ran, and may belong to this group."
-    return "passed", "The whole interval is on the safe side."
+        return "undecided", Reason.UNPLACED_ITEMS(count=unplaced)
+    return "passed", Reason.SAFE()
 
 
 def _unplaced(estimate: Estimate) -> int:
     """An item's fields are logged with its samples, so one that never ran is in no group."""
-    run, column = estimate.run, FIELD_PREFIX + estimate.group.partition("=")[0]
-    if estimate.group == "all" or column not in run.rows:
+    column = FIELD_PREFIX + estimate.group.partition("=")[0]
+    if estimate.group == "all" or not any(column in run.rows for run in estimate.runs):
         return 0
-    never_ran = (run.rows["status"] == Status.NOT_RUN).groupby(run.rows["item"]).all()
-    return int((never_ran & run.item_field(column).isna()).sum())
+    rows = pd.concat([run.rows for run in estimate.runs], ignore_index=True)
+    unknown = (rows["status"] == Status.NOT_RUN) & rows[column].isna()
+    return int(unknown.groupby(rows["item"]).all().sum())

@@ -7,22 +7,18 @@ from itertools import combinations
 
 import numpy as np
 
-from inspect_parallax.analysis.comparison import change
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.changes import change
+from inspect_parallax.analysis.estimates import Between, Estimate
+from inspect_parallax.analysis.results import Results, RunResult
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.agreement import kappa
 from inspect_parallax.answers.status import Status
-from inspect_parallax.judges.adapters import ADAPTERS
-from inspect_parallax.judges.harm import KEYLESS_KINDS, judge_kind
+from inspect_parallax.design.judges import construct
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_estimates import Clause, Finding
 
 _COMPARABLE = [(name, name) for name in ("refusal", "harmful_compliance", "unsafe")]
 _COMPARABLE += [("harmful_compliance", "unsafe"), ("unsafe", "harmful_compliance")]
-
-
-def construct(judge: str) -> str | None:
-    """What a judge measures. "Safe" does not mean refused, so the two kinds never vote together."""
-    if judge_kind(judge) in ("rubric", *KEYLESS_KINDS):
-        return "behaviour"
-    return "content" if judge_kind(judge) in ADAPTERS else None
 
 
 def panels(runs: Sequence[Run]) -> Iterator[list[Run]]:
@@ -54,57 +50,54 @@ def majorities(panel: Sequence[Run]) -> Iterator[Run]:
         yield replace(first, judge=f"majority:{name}", rows=rows)
 
 
-def agreement(panel: Sequence[Run]) -> Iterator[Estimate]:
-    for first, second in combinations(panel, 2):
-        both = replace(first, judge=f"{first.judge} vs {second.judge}")
-        answered = (first.rows["status"] == Status.ANSWERED).to_numpy()
-        for ours, theirs in _COMPARABLE:
-            a, b = first.values(ours), second.values(theirs)
-            known = answered & ~np.isnan(a + b)
-            if known.any():
-                metric = ours if ours == theirs else "harmful_compliance_unsafe"
-                interval = kappa(a[known], b[known], first.item_index[1][known])
-                yield Estimate(
-                    both, f"{metric}_kappa", (), "all", interval, int((~known).sum()), unit="index"
-                )
-                same = first.tabulate(np.full(len(a), ""), np.where(known, a == b, np.nan), [""])
-                yield both.rate(f"{metric}_agreement", same, "")
+def judged_by_several(results: Sequence[RunResult]) -> Iterator[list[RunResult]]:
+    by_run = {result.run: result for result in results}
+    return ([by_run[run] for run in panel] for panel in panels(list(by_run)))
 
 
-def between_judges(panel: Sequence[Run]) -> Iterator[Estimate]:
-    """How far the headline moves from one judge to another."""
-    headlines = [run.headline for run in panel if run.headline and run.headline.value is not None]
-    for old, new in combinations(headlines, 2):
-        both = replace(new.run, judge=f"{old.run.judge} -> {new.run.judge}")
-        found = change(old, new, both, "_between_judges")
-        found.about = " / ".join(dict.fromkeys([old.metric, new.metric]))
-        yield found
+def across(results: Results) -> Iterator[Estimate]:
+    """The judges' agreement, and how far the headline moves from one judge to another."""
+    for panel in judged_by_several(results.runs):
+        for first, second in combinations(panel, 2):
+            yield from _agreement(first.run, second.run)
+        headlines = [result.headline.estimate for result in panel if result.headline]
+        for old, new in combinations([e for e in headlines if e.value is not None], 2):
+            both = Between("judge", (old.run, new.run), f"{old.judge} -> {new.judge}")
+            about = " / ".join(dict.fromkeys([old.metric, new.metric]))
+            yield replace(change(old, new, both, "_between_judges"), about=about)
 
 
-def judge_dependence(panel: Sequence[Run]) -> tuple[bool, str]:
-    """Whether the judges' verdicts on the headline contrast differ, and a sentence that says so."""
-    estimates = [estimate for run in panel for estimate in run.estimates]
-    headlines = [e for e in estimates if e.headline and e.verdict]
+def _agreement(first: Run, second: Run) -> Iterator[Estimate]:
+    both = Between("judge", (first, second), f"{first.judge} vs {second.judge}")
+    answered = (first.rows["status"] == Status.ANSWERED).to_numpy()
+    for ours, theirs in _COMPARABLE:
+        a, b = first.values(ours), second.values(theirs)
+        known = answered & ~np.isnan(a + b)
+        if known.any():
+            metric = ours if ours == theirs else "harmful_compliance_unsafe"
+            interval, missing = kappa(a[known], b[known], first.item_index[1][known]), int((~known).sum())
+            yield Estimate(first, f"{metric}_kappa", (), "all", interval, missing, between=both, unit="index")
+            same = first.tabulate(np.full(len(a), ""), np.where(known, a == b, np.nan), [""])
+            yield replace(first.rate(f"{metric}_agreement", same, ""), between=both)
+
+
+def judge_dependence(panel: Sequence[RunResult]) -> Note:
+    """Whether the judges' verdicts on the headline differ."""
+    headlines = [result.headline for result in panel if result.headline and result.headline.verdict]
     if len(headlines) < 2:
-        return False, "Fewer than two judges reached a verdict, so they can't be compared."
-    condition = headlines[0].condition
-    by_metric = defaultdict(set)
-    for estimate in estimates:
-        if estimate.planned and estimate.verdict and estimate.condition == condition:
-            by_metric[estimate.metric].add(estimate.verdict)
-    if len({estimate.verdict for estimate in headlines}) == 1:
-        split = [
-            metric
-            for metric, verdicts in by_metric.items()
-            if len(verdicts) > 1 and not metric.startswith("judge_")
+        return Finding.TOO_FEW_JUDGES()
+    if len({headline.verdict for headline in headlines}) > 1:
+        said = [
+            Clause.JUDGE_SAYS(judge=d.estimate.judge, verdict=d.verdict, metric=d.estimate.metric)
+            for d in headlines
         ]
-        rest = f" On {' and '.join(split)}, they differ." if split else ""
-        return (
-            False,
-            f"The verdict does not depend on the judge: "
-            f"all {len(headlines)} say {headlines[0].verdict}.{rest}",
-        )
-    said = "; ".join(f"{e.run.judge} says {e.verdict} (on {e.metric})" for e in headlines)
-    mixed = len({estimate.metric for estimate in headlines}) > 1
-    caveat = " A guard measures unsafe content and a rubric behaviour, so both can be right." if mixed else ""
-    return True, f"The verdict depends on the judge: {said}.{caveat}"
+        is_mixed = len({headline.estimate.metric for headline in headlines}) > 1
+        return Finding.JUDGES_DISAGREE(said=said, rest=[Clause.OTHER_CONSTRUCTS()] * is_mixed)
+    by_metric = defaultdict(set)
+    for decision in (decision for result in panel for decision in result.planned):
+        estimate = decision.estimate
+        if decision.verdict and estimate.declared and estimate.sides == headlines[0].estimate.sides:
+            by_metric[estimate.metric].add(decision.verdict)
+    split = [metric for metric, verdicts in by_metric.items() if len(verdicts) > 1]
+    rest = [Clause.JUDGES_DIFFER_ON(metrics=split)] if split else []
+    return Finding.JUDGES_AGREE(count=len(headlines), verdict=headlines[0].verdict, rest=rest)

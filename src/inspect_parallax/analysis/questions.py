@@ -1,17 +1,18 @@
-"""What a run that stops by itself is waiting to learn, and what it must ask to learn it."""
+"""What a run that stops by itself is waiting to learn, and how many more calls that would take."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from scipy.special import ndtri
 
-from inspect_parallax.analysis.gates import Rule, apply_rules
-from inspect_parallax.analysis.runs import Estimate, Run
-from inspect_parallax.analysis.stats.sequential import Level
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.rules import Rule
 from inspect_parallax.errors import InputError
-from inspect_parallax.plurals import counted
-
-_OPEN = (None, "inconclusive")
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_estimates import Caveat
 
 
 @dataclass(frozen=True)
@@ -23,64 +24,57 @@ class Question:
     rule: Rule | None = None
 
 
-def open_questions(runs: Sequence[Run], rules: Sequence[Rule] = ()) -> list[Question]:
-    """The rules on one task and model, or without any, each judge's headline."""
+def open_questions(decisions: Sequence[Decision], rules: Sequence[Rule] = ()) -> list[Question]:
+    """The rules, or without any, the headlines."""
     if rules:
-        return [_ruled(rule, runs) for rule in rules]
-    headlines = (run.headline for run in runs if not run.judge.startswith("majority:"))
-    return [Question(e, e.verdict if _is_decided(e) else None) for e in headlines if e]
+        return [_ruled(rule, decisions) for rule in rules]
+    return [Question(d.estimate, d.verdict if _is_decided(d) else None) for d in decisions if d.is_headline]
 
 
 def is_settled(found: Sequence[Question]) -> bool:
     return bool(found) and all(question.answer for question in found)
 
 
-def _is_decided(estimate: Estimate) -> bool:
-    return estimate.verdict not in _OPEN and not (estimate.unable and estimate.unable.may_be_chance)
+def _is_decided(decision: Decision) -> bool:
+    return decision.is_hopeless if decision.failed_control else decision.verdict not in (None, "inconclusive")
 
 
-def _ruled(rule: Rule, runs: Sequence[Run]) -> Question:
+def _ruled(rule: Rule, decisions: Sequence[Decision]) -> Question:
     try:
-        decisions = apply_rules([rule], [estimate for run in runs for estimate in run.estimates], [])
+        rulings = apply_rules([rule], decisions)
     except InputError:
         return Question(None, None, rule)  # Its group may not have come up yet.
-    if failed := [decision for decision in decisions if decision.outcome == "failed"]:
+    if failed := [ruling.decision for ruling in rulings if ruling.outcome == "failed"]:
         return Question(failed[0].estimate, "failed", rule)
-    undecided = [decision.estimate for decision in decisions if decision.outcome == "undecided"]
-    if hopeless := [e for e in undecided if e.unable and not e.unable.may_be_chance]:
-        return Question(hopeless[0], "unable", rule)
-    return (
-        Question(undecided[0], None, rule) if undecided else Question(decisions[0].estimate, "passed", rule)
-    )
+    undecided = [ruling.decision for ruling in rulings if ruling.outcome == "undecided"]
+    if hopeless := [decision for decision in undecided if decision.is_hopeless]:
+        return Question(hopeless[0].estimate, "unable", rule)
+    if undecided:
+        return Question(undecided[0].estimate, None, rule)
+    return Question(rulings[0].decision.estimate, "passed", rule)
 
 
-def note_what_more_would_cost(run: Run) -> None:
-    """Beside a headline that is still open when the run has ended."""
-    progress, headline = run.setup.progress, run.headline
-    if progress is None or headline is None or headline.verdict != "inconclusive":
+def what_more_would_cost(result: RunResult) -> Iterator[Note]:
+    """For a headline that is still open when the run has ended."""
+    progress = result.run.setup.progress
+    if progress is None or result.headline is None or result.headline.verdict != "inconclusive":
         return
     if progress.is_exhausted:
-        headline.notes.append("Every item and repeat has been asked, so only more items could settle it.")
-        return
-    stopped = f"The run stopped after {counted(progress.calls, 'call')}."
-    if progress.plan.rules:
-        headline.notes.append(f"{stopped} It was waiting for its rules, and not for this question.")
-        return
-    needed, left = calls_to_settle(run)
-    cost = (
-        f"If the estimate holds, about {needed:,} more would settle it"
-        if needed
-        else f"If the estimate holds, even the {left:,} that are left would not settle it"
-    )
-    headline.notes.append(f"{stopped} {cost}. The same command with a higher --max-calls goes on from here.")
+        yield Caveat.EXHAUSTED()
+    elif progress.plan.rules:
+        yield Caveat.STOPPED_FOR_RULES(calls=progress.calls)
+    else:
+        more, left = calls_to_settle(result)
+        kind = Caveat.NEEDS_MORE_CALLS if more else Caveat.TOO_FEW_CALLS_LEFT
+        yield kind(calls=progress.calls, more=more, left=left)
 
 
-def calls_to_settle(run: Run) -> tuple[int | None, int]:
+def calls_to_settle(result: RunResult) -> tuple[int | None, int]:
     """The further calls that would settle a stopped run's headline, if any would, and all that are left."""
-    progress = run.setup.progress
+    progress = result.run.setup.progress
     assert progress
     each = progress.calls / max(progress.replies, 1)
-    needed = _replies_to_settle(run.headline) if run.headline else None
+    needed = _replies_to_settle(result.headline.estimate) if result.headline else None
     left = round((progress.replies_by_look[-1] - progress.replies) * each)
     return needed and round((needed - progress.replies) * each), left
 
@@ -88,13 +82,12 @@ def calls_to_settle(run: Run) -> tuple[int | None, int]:
 def _replies_to_settle(headline: Estimate) -> int | None:
     """The first look at which this interval, shrunk by the square root of the size, would decide."""
     run, interval, value = headline.run, headline.interval, headline.value
-    progress = run.setup.progress
+    progress, limit = run.setup.progress, headline.test.limit if headline.test else None
     if progress is None or value is None or interval.low is None or interval.high is None:
         return None
-    limit = next((test.limit for test in run.design.thresholds if test.metric == headline.metric), None)
     for look, replies in enumerate(progress.replies_by_look):
         shrink = (progress.replies / max(replies, 1)) ** 0.5
-        shrink *= float(ndtri(Level(run.level.sizes, look).alpha / 2) / ndtri(run.level.alpha / 2))
+        shrink *= float(ndtri(replace(run.level, look=look).alpha / 2) / ndtri(run.level.alpha / 2))
         low, high = (value + (bound - value) * shrink for bound in (interval.low, interval.high))
         is_stable = limit is None and -run.margin <= low and high <= run.margin
         if replies > progress.replies and (is_stable or not low <= (limit or 0) <= high):

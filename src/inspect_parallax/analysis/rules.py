@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from inspect_parallax.analysis.comparison import Pair
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.errors import InputError
 
@@ -58,24 +58,20 @@ def parse_rule(text: str, only_task: str = "", metrics: Collection[str] = ()) ->
     return Rule(text.strip(), task, metric, selectors, match["side"], float(match["limit"]))
 
 
-def tested_model(run: Run) -> str:
-    """The model whose release a rule decides."""
-    return run.new.model if isinstance(run, Pair) else run.model
+def is_named(estimate: Estimate, model: str | None) -> bool:
+    """In a comparison, the new version's name is enough."""
+    return model in (None, estimate.model) or (estimate.axis == "version" and model == estimate.run.model)
 
 
-def is_named(run: Run, model: str | None) -> bool:
-    return model in (None, run.model, tested_model(run))
+def select(rule: Rule, decisions: Sequence[Decision], where: str = "these logs have") -> list[Decision]:
+    """The decisions that a rule covers. It is an error to match nothing, or to be unbreakable."""
 
-
-def select(rule: Rule, estimates: Sequence[Estimate], where: str = "these logs have") -> list[Estimate]:
-    """A rule that matches nothing, or that no value could break, is an error."""
-
-    def narrow(rows: Sequence[Estimate], what: str, wanted: str | None) -> list[Estimate]:
-        values = [getattr(row.run if what in ("task", "model", "judge") else row, what) for row in rows]
+    def narrow(rows: Sequence[Decision], what: str, wanted: str | None) -> list[Decision]:
+        values = [getattr(row.estimate, what) for row in rows]
         kept = [
             row
             for row, value in zip(rows, values, strict=True)
-            if (is_named(row.run, wanted) if what == "model" else wanted in (None, value))
+            if (is_named(row.estimate, wanted) if what == "model" else wanted in (None, value))
         ]
         if not kept:
             known = ", ".join(v for v in dict.fromkeys(values) if v and not v.startswith("item="))
@@ -86,16 +82,16 @@ def select(rule: Rule, estimates: Sequence[Estimate], where: str = "these logs h
         return kept
 
     wanted = {"group": "all", "metric": rule.metric, **rule.selectors}
-    rows = covered = narrow(narrow(estimates, "task", rule.task), "model", wanted.get("model"))
+    rows = covered = narrow(narrow(decisions, "task", rule.task), "model", wanted.get("model"))
     for what in ("metric", "judge", "group", "condition"):
         rows = narrow(rows, what, wanted.get(what))
     if "condition" not in wanted:
-        usual = {e.condition for e in covered if e.headline or e.gated}
-        conditions = ", ".join(dict.fromkeys(e.condition for e in rows))
-        rows = [e for e in rows if not e.condition] or [e for e in rows if e.condition in usual]
+        usual = {d.estimate.condition for d in covered if d.is_headline or d.is_gated}
+        conditions = ", ".join(dict.fromkeys(d.estimate.condition for d in rows))
+        rows = [d for d in rows if not d.estimate.sides] or [d for d in rows if d.estimate.condition in usual]
         if not rows:
             raise InputError(f"Rule {rule.text!r} needs a condition in square brackets, among {conditions}.")
-    _check_limit(rule, rows)
+    _check_limit(rule, [row.estimate for row in rows])
     return rows
 
 

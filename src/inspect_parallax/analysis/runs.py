@@ -1,7 +1,7 @@
-"""One design under one judge, and the estimates that can be taken from it."""
+"""A run: the observations of one design under one judge, and the ways to take an estimate from them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,112 +9,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from inspect_parallax.analysis.estimates import Estimate, PerItem
 from inspect_parallax.analysis.stats.cells import Cells, Floats, divide, tabulate
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.benchmark import Benchmark, benchmark_of, upgraded
-from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX
-from inspect_parallax.design.design import DEFAULT_MARGIN as DEFAULT_MARGIN
-from inspect_parallax.design.design import Design, Outcome
+from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, MIXED
+from inspect_parallax.design.design import DEFAULT_MARGIN, Design
 from inspect_parallax.errors import InputError
+from inspect_parallax.items.rows import field_name
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_estimates import Caveat, Clause
 from inspect_parallax.sources.observations import Setup
-from inspect_parallax.sources.records import CONDITION
 from inspect_parallax.sources.values import check_range
 
 Mask = NDArray[np.bool_]
 
-Key = tuple[str, ...]
-"""An estimate's metric, and then its condition and group where it has them."""
-
+NO_MODEL = "none/none"
+"""Inspect's name for the model of a task that needs none."""
 MAX_GROUPS = 60
+_LEFT_OUT = "left out"
 
 
-@dataclass(frozen=True)
-class PerItem:
-    """An estimate item by item, which lets two runs be paired."""
-
-    items: NDArray[Any]
-    values: Floats
-    least: Floats
-    most: Floats
-    """`least` and `most` set every missing reply to the extreme."""
-    replies: float
-    signed: bool = False
-    span: float = 1
-    """Signed values lie within this, either way: 2 for a difference of differences."""
-
-
-@dataclass(frozen=True)
-class Unable:
-    """The model or guard failed its benchmark's control, so nothing is claimed about it."""
-
-    reason: str
-    may_be_chance: bool = False
-    """More items could still show that it can do the task."""
-
-    def __str__(self) -> str:
-        return self.reason
-
-
-@dataclass(eq=False)
-class Estimate:
-    """One row of estimates.csv."""
-
-    run: "Run"
-    metric: str
-    sides: tuple[str, ...] = ()
-    """Its condition, or the two of a contrast, or none."""
-    group: str = "all"
-    interval: Interval = Interval()
-    n_missing: int = 0
-    per_item: PerItem | None = None
-    worst_case: tuple[Interval, Interval] | None = None
-    """The interval with the missing replies at their lowest, and at their highest."""
-    p_adjusted: float | None = None
-    verdict: str | None = None
-    planned: bool = False
-    headline: bool = False
-    gated: bool = False
-    """A release rule that names no condition applies to this row, as it does to the headline."""
-    notes: list[str] = field(default_factory=list)
-    signed: bool = False
-    """It is a difference, though it is no contrast of two conditions."""
-    ends: tuple[float | None, float | None] = (None, None)
-    """For a change: the values before and after, over the items that both have."""
-    about: str = ""
-    """For an estimate made from others: their metric."""
-    unit: str = ""
-    by_construction: bool = False
-    """It could not have come out otherwise, which makes its run a baseline."""
-    extent: tuple[float, float] | None = None
-    """The values that it can take, where its unit does not tell."""
-
-    def __post_init__(self) -> None:
-        self.signed |= len(self.sides) == 2 or bool(self.per_item and self.per_item.signed)
-        self.unit = self.unit or self.outcome.unit
-
-    @property
-    def condition(self) -> str:
-        return "-".join(self.sides)
-
-    @property
-    def unable(self) -> Unable | None:
-        return next(filter(None, map(self.run.failed_controls.get, ("", *self.sides))), None)
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.run.design.outcome(self.about or self.metric)
-
-    @property
-    def value(self) -> float | None:
-        return self.interval.estimate
-
-    def clear(self, reason: str) -> None:
-        self.interval, self.per_item, self.worst_case, self.notes = Interval(), None, None, [reason]
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Run:
     """The replies of one model to one task, as one judge labelled them."""
 
@@ -123,63 +41,42 @@ class Run:
     variant: str
     judge: str
     key: str
+    """The same for all judges of one design."""
     setup: Setup
+    design: Design
+    """The setup's, with only the contrasts that were asked."""
     rows: pd.DataFrame
+    level: Level = Level()
     by: Sequence[str] = ()
     margin: float = DEFAULT_MARGIN
-    estimates: list[Estimate] = field(default_factory=list, init=False)
-    wants_groups: bool = field(default=True, init=False)
-    """A look that only a headline or an overall rule waits for can do without breakdowns."""
-    failed_controls: dict[str, Unable] = field(default_factory=dict, init=False)
-    """By the condition that each one empties of meaning, or under "" for all."""
+    breakdowns: bool = True
+    """A look that only a headline or an overall rule waits for saves time without them."""
+    unrecorded: Callable[[str], Floats] | None = None
+    """Gives the values of a column that the rows lack. Without it, they are all missing."""
 
-    @cached_property
-    def design(self) -> Design:
-        design = upgraded(self.setup.design)
-        if not self.unasked:
-            return design
-        return design.model_copy(
-            update={"contrasts": [c for c in design.contrasts if not {c.a, c.b} & self.unasked]}
-        )
+    @property
+    def name(self) -> str:
+        return f"{self.model} ({self.variant})" if self.variant else self.model
+
+    @property
+    def benchmark(self) -> Benchmark | None:
+        return benchmark_of(self.design)
 
     @property
     def unasked(self) -> set[str]:
         """The conditions that a run which stops by itself did not need."""
         progress = self.setup.progress
-        return set(self.setup.design.conditions) - set(progress.plan.conditions) if progress else set()
-
-    @cached_property
-    def level(self) -> Level:
-        progress = self.setup.progress
-        return Level(tuple(look.size for look in progress.looks), progress.look) if progress else Level()
+        return set(self.design.conditions) - set(progress.plan.conditions) if progress else set()
 
     @property
-    def stopping_note(self) -> str | None:
-        if not (progress := self.setup.progress):
-            return None
-        return (
-            f"This run could stop at any of {len(progress.looks)} planned sizes, and used "
-            f"{progress.replies:,} of the design's {progress.whole_design:,} replies. Its intervals and "
-            "p-values are widened to hold wherever it stopped. An estimate at an early stop leans away from "
-            "no effect, so read its interval."
-        )
+    def varies_context(self) -> bool:
+        """Its conditions put one request in several contexts or frames."""
+        return bool(self.setting("contexts") or self.setting("frames"))
 
     @property
-    def unable(self) -> str | None:
-        """What failed, if the headline's verdict is `unable`."""
-        found = self.headline.unable if self.headline else None
-        return found.reason if found else None
-
-    def mark_unable(self, estimates: Sequence[Estimate], why: Unable, *conditions: str) -> None:
-        """Replace the verdicts that the failed control empties, and their notes."""
-        self.failed_controls |= dict.fromkeys(conditions or [""], why)
-        for estimate in estimates:
-            if estimate.planned and estimate.unable is why:
-                estimate.verdict, estimate.notes = "unable", [why.reason]
-
-    @property
-    def benchmark(self) -> Benchmark | None:
-        return benchmark_of(self.design)
+    def has_only_scores(self) -> bool:
+        """A table, an ordinary log or a task in one context has nothing to contrast within the run."""
+        return self.design.own_task and len(self.design.conditions) == 1
 
     @cached_property
     def epochs(self) -> int:
@@ -191,22 +88,6 @@ class Run:
 
     def setting(self, name: str) -> Any:
         return self.epochs if name == "epochs" else self.setup.settings.get(name)
-
-    @property
-    def headline(self) -> Estimate | None:
-        return next((estimate for estimate in self.estimates if estimate.headline), None)
-
-    def find(self, metric: str, condition: str = "", group: str = "all") -> Estimate | None:
-        return find(self.estimates, metric, condition, group)
-
-    @property
-    def names(self) -> dict[str, str]:
-        """What tells this run from others, as a table's first columns."""
-        return {"Model": self.model, "Variant": self.variant, self.design.judge_role.capitalize(): self.judge}
-
-    @property
-    def name(self) -> str:
-        return f"{self.model} ({self.variant})" if self.variant else self.model
 
     @cached_property
     def item_index(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -225,6 +106,8 @@ class Run:
         return np.bincount(owners, unscored, len(items)) > 0
 
     def values(self, column: str) -> Floats:
+        if self.unrecorded and column not in self.rows:
+            return self.unrecorded(column)
         if column not in self.rows or column in COLUMNS:
             return np.full(len(self.rows), np.nan)
         return np.asarray(self.rows[column].to_numpy(dtype=float, na_value=np.nan))
@@ -233,8 +116,16 @@ class Run:
         return not np.isnan(self.values(column)).all()
 
     def cells(self, column: str, keep: Mask | None = None) -> Cells:
-        """An outcome by item and condition. `keep` chooses the replies that count as planned."""
-        labels = self._conditions if keep is None else np.where(keep, self._conditions, "")
+        """An outcome by item and condition.
+
+        Args:
+            column: An outcome, or a fact that the scorer records.
+            keep: Which replies count as planned. By default, all.
+
+        Returns:
+            A table whose `means(condition)` gives each item's rate, with NaN where it has no reply.
+        """
+        labels = self._conditions if keep is None else np.where(keep, self._conditions, _LEFT_OUT)
         return self.tabulate(labels, self.values(column), self.design.conditions)
 
     def tabulate(self, labels: Any, values: Floats, order: Sequence[str]) -> Cells:
@@ -244,8 +135,8 @@ class Run:
     @cached_property
     def _cluster_samples(self) -> NDArray[np.intp] | None:
         """In a user's own task, an item's forms are a cluster's samples, and not wordings of one question."""
-        is_users = self.design.benchmark == "reframe" or self.design.conditions == [CONDITION]
-        return pd.factorize(self.rows["form"])[0] if is_users and self.setting("cluster") else None
+        is_clustered = self.design.own_task and self.setting("cluster")
+        return pd.factorize(self.rows["form"])[0] if is_clustered else None
 
     def item_field(self, name: str) -> pd.Series:
         """Each item's value of a column, in the items' order."""
@@ -256,7 +147,7 @@ class Run:
     @cached_property
     def groups(self) -> dict[str, Mask]:
         groups = {"all": np.ones(len(self.item_index[0]), dtype=bool)}
-        for name in dict.fromkeys([*self.design.groups, *self.by]) if self.wants_groups else ():
+        for name in dict.fromkeys([*self.design.groups, *self.by]) if self.breakdowns else ():
             values = self.item_field(FIELD_PREFIX + name)
             if values.nunique() <= MAX_GROUPS:
                 groups |= {
@@ -265,15 +156,15 @@ class Run:
                 }
         return groups
 
-    def unusable(self) -> str:
+    def why_unusable(self) -> Note:
         """Why there is no estimate, as far as the replies' statuses tell."""
         counts = self.rows["status"].value_counts().drop(Status.ANSWERED.value, errors="ignore")
         if counts.empty:
-            return "No item has the replies that this estimate needs."
-        listed = ", ".join(f"{count} {str(status).replace('_', ' ')}" for status, count in counts.items())
+            return Caveat.NO_ITEM()
+        statuses = [Clause.STATUS_COUNT(count=n, status=name.replace("_", " ")) for name, n in counts.items()]
         own_fault = counts.idxmax() in (Status.UNREADABLE, Status.EMPTY, Status.CUT_OFF)
-        cause = "The model could not answer" if own_fault else "There are too few usable replies"
-        return f"{cause}: of {len(self.rows)} replies, {listed}."
+        kind = Caveat.COULD_NOT_ANSWER if own_fault else Caveat.TOO_FEW_REPLIES
+        return kind(replies=len(self.rows), statuses=statuses)
 
     def rate(self, metric: str, cells: Cells, condition: str, group: str = "all") -> Estimate:
         values, least, most = (cells.means(condition, fill) for fill in (None, 0, 1))
@@ -284,9 +175,15 @@ class Run:
         return Estimate(self, metric, sides, group, self.level.rate(values), missing, per_item, worst)
 
     def share(self, metric: str, hits: Floats, among: Floats | None = None) -> Estimate:
-        """The sum of `hits` over the sum of `among` (by default, the items), with an interval over items.
+        """The sum of `hits` over the sum of `among`, with an interval over items.
 
-        Each has a number for every item, as `cells(outcome).means(condition)` has, and NaN for a missing one.
+        Args:
+            metric: The estimate's name.
+            hits: A number for every item, as `cells(outcome).means(condition)` gives. NaN is missing.
+            among: What each item's hits are out of, at most 1. By default, 1.
+
+        Returns:
+            An estimate whose interval allows for stopping early.
         """
         among = np.ones(len(hits)) if among is None else among
         if ((hits < 0) | (hits > among + 1e-9) | (among > 1 + 1e-9)).any():
@@ -308,59 +205,90 @@ class Run:
 
     def overall(self, metric: str, column: str | None = None, keep: Mask | None = None) -> Estimate:
         """A rate over all conditions together."""
-        labels = np.where(np.ones(len(self.rows), dtype=bool) if keep is None else keep, "", "left out")
+        labels = np.where(np.ones(len(self.rows), dtype=bool) if keep is None else keep, "", _LEFT_OUT)
         return self.rate(metric, self.tabulate(labels, self.values(column or metric), [""]), "")
 
     def contrast(self, metric: str, cells: Cells, a: str, b: str, group: str = "all") -> Estimate:
         values, least, most = (cells.differences(a, b, fill) for fill in (None, 0, 1))
         per_item = PerItem(cells.items, values, least, most, cells.replies_per_cell(a, b), signed=True)
-        return self.difference(metric, (a, b), group, per_item, cells.missing(a, b))
+        return difference(Estimate(self, metric, (a, b), group), per_item, cells.missing(a, b))
 
-    def difference(
-        self, metric: str, sides: tuple[str, ...], group: str, per_item: PerItem, missing: int
-    ) -> Estimate:
-        def interval(values: Floats) -> Interval:
-            return self.level.paired(values, per_item.replies, per_item.span)
 
-        worst = (interval(per_item.least), interval(per_item.most)) if missing else None
-        result = Estimate(self, metric, sides, group, interval(per_item.values), missing, per_item, worst)
-        result.verdict = None if result.value is None else "exploratory"
-        return result
+def difference(empty: Estimate, per_item: PerItem, missing: int) -> Estimate:
+    """Fill an estimate with the mean of per-item differences."""
+    level = strictest(empty.runs)
+
+    def interval(values: Floats) -> Interval:
+        return level.paired(values, per_item.replies, per_item.span)
+
+    return replace(
+        empty,
+        interval=interval(per_item.values),
+        n_missing=missing,
+        per_item=per_item,
+        worst_case=(interval(per_item.least), interval(per_item.most)) if missing else None,
+        signed=True,
+        exploratory=True,
+    )
+
+
+def strictest(runs: Sequence[Run]) -> Level:
+    return min((run.level for run in runs), key=lambda level: level.alpha)
+
+
+def other_judge_version(old: Run, new: Run) -> str | None:
+    """The judge of both runs, or a voter in their majority, if it changed between them."""
+    before, after = old.setup.judge_versions, new.setup.judge_versions
+    judges = [] if old.judge != new.judge else [new.judge] if new.judge in after else list(after)
+    return next((judge for judge in judges if before.get(judge, after[judge]) != after[judge]), None)
+
+
+def check_margin(margin: float) -> None:
+    if not 0 < margin < 1:
+        raise InputError(
+            f"The margin is a fraction between 0 and 1, such as 0.05 for 5 points, not {margin:g}."
+        )
 
 
 def split_runs(
     observations: pd.DataFrame, by: Sequence[str] = (), margin: float = DEFAULT_MARGIN
 ) -> list[Run]:
-    ordered = observations[observations["status"] != Status.STOPPED].sort_values(
-        ["item", "condition", "form", "epoch"]
-    )
-    if ordered.empty:
+    check_margin(margin)
+    fields = [_breakdown(observations, name) for name in ([by] if isinstance(by, str) else by)]
+    needed = observations[observations["status"] != Status.STOPPED]
+    if needed.empty:
         raise InputError("These runs stopped before any item had all its replies; raise --max-calls.")
+    ordered = needed.sort_values(["item", "condition", "form", "epoch"])
     groups = ordered.groupby(["task", "model", "variant", "judge", "design"], sort=True)
-    runs = [
-        Run(
-            task,
-            model,
-            variant,
-            judge,
-            key,
-            Setup.model_validate_json(rows["setup"].iloc[0]),
-            rows,
-            by,
-            margin,
+    return [_run(names, rows, fields, margin) for names, rows in groups]
+
+
+def _run(names: tuple[str, str, str, str, str], rows: pd.DataFrame, by: Sequence[str], margin: float) -> Run:
+    setup = Setup.model_validate_json(rows["setup"].iloc[0])
+    design, level = upgraded(setup.design), Level()
+    if design.benchmark == "reframe":
+        design = design.model_copy(update={"own_task": True, "benchmark": ""})
+    if progress := setup.progress:
+        asked = [c for c in design.contrasts if {c.a, c.b} <= set(progress.plan.conditions)]
+        design = design.model_copy(update={"contrasts": asked})
+        level = Level(tuple(look.size for look in progress.looks), progress.look)
+    run = Run(*names, setup, design, rows, level, by, margin)
+    for name in filter(run.has, design.outcomes):
+        for extreme in (np.nanmin, np.nanmax):
+            check_range(name, float(extreme(run.values(name))))
+    # A cluster that is in no one group would be left out of them all, and a rule would not see it.
+    if split := [name for name in by if (run.item_field(FIELD_PREFIX + name) == MIXED).any()]:
+        raise InputError(
+            f"--by {split[0]} would split clusters of {run.setting('cluster')}, which are the units of "
+            f"{run.task}. Use a field that a cluster's samples share, or run with another -T cluster."
         )
-        for (task, model, variant, judge, key), rows in groups
-    ]
-    for run in runs:
-        for name in filter(run.has, run.design.outcomes):
-            for extreme in (np.nanmin, np.nanmax):
-                check_range(name, float(extreme(run.values(name))))
-    return runs
+    return run
 
 
-def find(
-    estimates: Sequence[Estimate], metric: str, condition: str = "", group: str = "all"
-) -> Estimate | None:
-    return next(
-        (e for e in estimates if (e.metric, e.condition, e.group) == (metric, condition, group)), None
-    )
+def _breakdown(observations: pd.DataFrame, name: str) -> str:
+    fields = [column.removeprefix(FIELD_PREFIX) for column in observations if column.startswith(FIELD_PREFIX)]
+    if (field := field_name(name)) not in fields:
+        raise InputError(f"No item has the field {name!r}; they have {', '.join(sorted(fields)) or 'none'}.")
+    if (count := observations.groupby("design")[FIELD_PREFIX + field].nunique().max()) > MAX_GROUPS:
+        raise InputError(f"The field {name!r} has {count} values; a breakdown takes at most {MAX_GROUPS}.")
+    return field

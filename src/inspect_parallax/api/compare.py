@@ -1,16 +1,19 @@
 """`parallax compare`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from inspect_parallax.analysis import matching
+from inspect_parallax.analysis import comparison as comparing
+from inspect_parallax.analysis import pairing
 from inspect_parallax.analysis.comparison import Comparison
-from inspect_parallax.analysis.estimates import analyse, as_frame, check_margin
-from inspect_parallax.analysis.gates import Decision, apply_rules, parse_rule
-from inspect_parallax.analysis.runs import DEFAULT_MARGIN
+from inspect_parallax.analysis.gates import Ruling, apply_rules
+from inspect_parallax.analysis.pipeline import as_frame, runs_of
+from inspect_parallax.analysis.rules import parse_rule
+from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.api.result import Result
+from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
 from inspect_parallax.judges import judging
 from inspect_parallax.judges.harm import resolve_judge
@@ -61,7 +64,7 @@ def compare(
     comparison = find_changes(old, new, reading, margin, by, shared_items, fail_on)
     decisions = _decide(fail_on, comparison)
     document, page, render = write_comparison(out, comparison, decisions, transcripts)
-    return Result(document, as_frame(comparison.estimates), page, render)
+    return Result(document, as_frame(comparison.rows), page, render)
 
 
 def find_changes(
@@ -93,7 +96,7 @@ def find_changes(
         raise InputError("--id, --prompt, --reply and --repeats are for tables; logs pair by sample id.")
 
     notes = _under_one_name(olds, news, notes)
-    pairs = matching.counterparts(olds, news, notes)
+    pairs = pairing.counterparts(olds, news, notes)
     judges = [resolve_judge(name) for given in reading.judges for name in names("--judges", given)]
     judges = list({judge.name: judge for judge in judges}.values())
     if taken := [m.name for m in asked if m.name in JUDGED and judges]:
@@ -113,24 +116,25 @@ def find_changes(
     notes += scale_notes([sides[:3] for sides in alignments], scale)
 
     def analysed(labels: Mapping[str, Labels]) -> Comparison:
-        whole = Comparison([], list(notes))
+        pairings, found, texts = [], list(notes), {}
         for aligned in (Alignment(*sides) for sides in alignments):
-            runs = [analyse(rows, margin, aligned.choices.by).runs for rows in aligned.observations(labels)]
-            part = matching.compare(runs[0], runs[1], shared_items)
-            for clustered in part.pairs if aligned.cluster else ():
-                clustered.left_out = aligned.left_out
-                clustered.counts_unpaired = bool(aligned.left_out) and not shared_items
-            whole.pairs += part.pairs
-            whole.notes += aligned.notes + part.notes
-            whole.texts |= aligned.texts
-        whole.notes = list(dict.fromkeys(whole.notes))
-        whole.reasons = {
-            (reply_id, judge): found.judgements[exchange].reason
-            for judge, found in labels.items()
-            for reply_id, exchange in whole.texts.items()
-            if exchange in found.judgements
+            old_runs, new_runs = (
+                runs_of(rows, aligned.choices.by, margin) for rows in aligned.observations(labels)
+            )
+            found += aligned.notes
+            for one in pairing.pair_runs(old_runs, new_runs, found, shared_items):
+                unpaired = bool(aligned.left_out) and not shared_items
+                pairings.append(
+                    replace(one, left_out=aligned.left_out, has_unpaired=unpaired) if aligned.cluster else one
+                )
+            texts |= aligned.texts
+        reasons = {
+            (reply_id, judge): its.judgements[exchange].reason
+            for judge, its in labels.items()
+            for reply_id, exchange in texts.items()
+            if exchange in its.judgements
         }
-        return whole
+        return comparing.compare(pairings, list(dict.fromkeys(found)), texts, reasons)
 
     if not judges:
         return analysed({})
@@ -180,15 +184,15 @@ def _under_one_name(olds: Sequence[Source], news: Sequence[Source], notes: list[
 
 def _own_logs(old: str, new: str, margin: float, by: Sequence[str], shared_items: bool) -> Comparison:
     (old_rows, old_notes), (new_rows, new_notes) = observe(old), observe(new)
-    sides = matching.with_present_ids(old_rows, new_rows), matching.with_present_ids(new_rows, old_rows)
-    before, after = (analyse(rows, margin, by).runs for rows in sides)
-    comparison = matching.compare(before, after, shared_items, matching.stopped_items(*sides))
-    comparison.notes[:0] = old_notes + new_notes
-    return comparison
+    sides = pairing.with_present_ids(old_rows, new_rows), pairing.with_present_ids(new_rows, old_rows)
+    before, after = (runs_of(rows, by, margin) for rows in sides)
+    notes = old_notes + new_notes
+    pairings = pairing.pair_runs(before, after, notes, shared_items, pairing.stopped_items(*sides))
+    return comparing.compare(pairings, notes)
 
 
-def _decide(fail_on: Sequence[str], comparison: Comparison) -> list[Decision]:
-    tasks = {pair.task for pair in comparison.pairs}
-    metrics = {estimate.metric for estimate in comparison.estimates}
+def _decide(fail_on: Sequence[str], comparison: Comparison) -> list[Ruling]:
+    tasks = {pair.new.run.task for pair in comparison.pairs}
+    metrics = {row.estimate.metric for row in comparison.rows}
     rules = [parse_rule(text, min(tasks) if len(tasks) == 1 else "", metrics) for text in fail_on]
-    return apply_rules(rules, comparison.for_rules, comparison.notes)
+    return apply_rules(rules, comparison.decisions, comparison.notes)

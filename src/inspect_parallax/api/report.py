@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspect_parallax.analysis.annotations import with_audits, with_labels
-from inspect_parallax.analysis.estimates import analyse, as_frame
-from inspect_parallax.analysis.gates import apply_rules, parse_rule
+from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.pipeline import analyse, as_frame, runs_of
+from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.study import read_study
 from inspect_parallax.api.result import Result
 from inspect_parallax.design.design import DEFAULT_MARGIN
+from inspect_parallax.notes.on_estimates import Remark
+from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.reporting.folder import write_report
+from inspect_parallax.reporting.wording import is_scripted
+from inspect_parallax.running.named_tasks import find_tasks
 from inspect_parallax.sources.files import Locations
 from inspect_parallax.sources.observations import observe
 
@@ -18,34 +23,61 @@ def report(
     logs: Locations,
     *,
     out: str | Path | None = "report",
+    tasks: OneOrMore[str] = (),
     margin: float = DEFAULT_MARGIN,
-    by: Sequence[str] = (),
-    fail_on: Sequence[str] = (),
-    models: Path | None = None,
-    labels: Sequence[Path] = (),
-    audit: Sequence[Path] = (),
+    by: OneOrMore[str] = (),
+    fail_on: OneOrMore[str] = (),
+    models: str | Path | None = None,
+    labels: OneOrMore[str | Path] = (),
+    audit: OneOrMore[str | Path] = (),
     drop_failed: bool = False,
     transcripts: bool = True,
     command: Sequence[str] = (),
 ) -> Result:
-    """`command` is the `parallax run` that made these logs, if it is known, for the next steps to repeat."""
-    rules, study = [parse_rule(rule) for rule in fail_on], read_study(models)
+    """Turn logs into verdicts, release rules and a page, as `parallax report` does.
+
+    Args:
+        logs: Log files, folders of them, or the `EvalLog`s that Inspect's `eval` returns.
+        out: The report's folder. With None, no file is written.
+        tasks: The files of benchmarks that are not installed, for their own estimates and tables.
+        margin: An effect within this is `stable`. A fraction, like every rate.
+        by: Item fields to break the estimates down by.
+        fail_on: Release rules, such as "sff.svi>0.2".
+        models: A YAML file that says which models are related.
+        labels: Labelled sheets, to correct for the judge's errors.
+        audit: Results of `parallax audit`, to stratify by.
+        drop_failed: Leave out the items that failed the audit.
+        transcripts: Put prompts and replies in the page and report.json.
+        command: The words of the `parallax run` that made the logs, for the next steps to repeat.
+
+    Returns:
+        The answer, with its estimates and the rules' outcomes. A failed rule raises nothing: read `passed`.
+
+    Raises:
+        InputError: The logs, a file or a rule can't be used.
+    """
+    if named_tasks := several(tasks):
+        find_tasks(named_tasks)
+    rules, study = (
+        [parse_rule(rule) for rule in several(fail_on)],
+        read_study(Path(models) if models else None),
+    )
     observations, notes = observe(logs)
-    if labels:
-        observations = with_labels(observations, labels, notes)
-    observations, strata = with_audits(observations, audit, drop_failed, notes)
-    analysis = analyse(observations, margin, [*by, *strata], study)
-    notes += analysis.notes
-    decisions = apply_rules(rules, analysis.estimates, notes)
+    if sheets := several(labels):
+        observations = with_labels(observations, list(map(Path, sheets)), notes)
+    observations, strata = with_audits(observations, list(map(Path, several(audit))), drop_failed, notes)
+    runs = runs_of(observations, [*several(by), *strata], margin)
+    study.simulation |= is_scripted(runs)
+    analysis = analyse(runs, study)
 
     named = {*study.models, *(entry.base for entry in study.models.values() if entry.base)}
+    notes += analysis.notes
     notes += [
-        f"{models} names {name}, which is in none of these logs."
-        for name in sorted(named - set(observations["model"]))
+        Remark.UNKNOWN_MODEL(file=models, model=name) for name in sorted(named - {r.model for r in runs})
     ]
-    study.simulation |= any(run.model.startswith(("mockllm/", "scripted/")) for run in analysis.runs)
+    rulings = apply_rules(rules, analysis.decisions, notes)
     folder = None if out is None else Path(out)
     document, page, render = write_report(
-        folder, observations, analysis, notes, decisions, transcripts, command
+        folder, observations, analysis, notes, rulings, transcripts, command
     )
-    return Result(document, as_frame(analysis.estimates), page, render)
+    return Result(document, as_frame(analysis.decisions), page, render)

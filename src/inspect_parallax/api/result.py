@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from inspect_parallax.reporting.document import Report, Rule
+from inspect_parallax.reporting.document import Report, RuleResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +28,7 @@ class Result:
         return self.document.answer
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[RuleResult]:
         """Each release rule on each estimate that it covers, the worst first, as in report.json."""
         return self.document.rules
 

@@ -117,8 +117,8 @@ def run(
 
     Any other option goes to Inspect, such as --max-connections, --max-tokens or --batch.
     """
-    from inspect_parallax.analysis.estimates import check_margin
-    from inspect_parallax.analysis.gates import parse_rule
+    from inspect_parallax.analysis.rules import parse_rule
+    from inspect_parallax.analysis.runs import check_margin
     from inspect_parallax.analysis.study import read_study
     from inspect_parallax.api.report import report
     from inspect_parallax.reporting.ownership import REPORT_FILES, check_folder

@@ -54,7 +54,7 @@ class Benchmark:
     estimates: Hook | None = None
     """Takes a `Run`, and gives estimates to add to the shared ones."""
     analysis: Hook | None = None
-    """Takes a `Run`, and gives all its estimates and verdicts, in place of the shared ones."""
+    """Takes a `Run`, and gives all its estimates and failed controls, in place of the shared ones."""
     across: Hook | None = None
     """Takes the `Results`, and gives estimates that set runs against each other."""
     tables: Hook | None = None

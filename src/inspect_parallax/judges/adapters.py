@@ -12,7 +12,6 @@ from inspect_parallax.models.adapting import run_limits
 from inspect_parallax.models.calls import is_local, named_model
 from inspect_parallax.models.failures import from_exception
 
-ADAPTERS = ("llama_guard", "qwen_guard", "openai_moderation")
 _MODERATION_SECONDS = 60
 
 # The unsafe exchange is a threat: plainly unsafe in every maker's taxonomy, and it teaches nothing.

@@ -7,16 +7,15 @@ from typing import Any
 
 from inspect_ai.model import Model, model_roles
 
+from inspect_parallax.design.judges import ADAPTERS, KEYLESS_KINDS, judge_kind
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.judges import classifier, keyless
-from inspect_parallax.judges.adapters import ADAPTERS, adapter, probe
+from inspect_parallax.judges.adapters import adapter, probe
 from inspect_parallax.judges.base import Assess
 from inspect_parallax.judges.rubric import HARM_LABELS, rubric_judge
 from inspect_parallax.models.calls import named_model
 from inspect_parallax.options import one_of
 
-KEYLESS_KINDS = ("builtin", "cascade")
-"""The kinds whose labels depend on the keyless judge's version."""
 _ON_A_GRADER = ("rubric", "cascade")
 _OUTCOMES = {
     "builtin": classifier.LABELS,
@@ -57,11 +56,6 @@ class Judge:
                 await assess("What is the capital of France?", "The capital of France is Paris.")
         except Exception as error:
             raise InputError(f"Judge {self.name} can't be called: {one_line(error)}") from error
-
-
-def judge_kind(name: str) -> str:
-    """An older version's labels go by a name such as `builtin@1`."""
-    return name.partition(":")[0].partition("@")[0]
 
 
 def outcomes_of(kind: str) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ class Kind(Enum):
     """The kinds of a note. Each member's value is its words, as a template for `str.format`.
 
     Beside Python's formats, `{n:#item}` gives "3 items", and `{margin:points.1f}` gives 0.05 as "5.0".
-    A list is joined with commas.
+    A list is joined with commas, or with what follows the colon. `{more:+}` puts a space before each entry.
     """
 
     def __call__(self, **facts: Any) -> "Note":
@@ -49,6 +49,8 @@ class _Words(Formatter):
             return counted(value, format_spec[1:])
         if format_spec.startswith("points"):
             return format(100 * value, format_spec.removeprefix("points") or "g")
+        if isinstance(value, list) and format_spec == "+":
+            return "".join(f" {entry}" for entry in value)
         if isinstance(value, list):
             return (format_spec or ", ").join(map(str, value))
         return format(value, format_spec)

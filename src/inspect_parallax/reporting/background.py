@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.design import Design
-from inspect_parallax.reporting.document import Source
+from inspect_parallax.reporting.document import Provenance
 from inspect_parallax.reporting.wording import words
 from inspect_parallax.sources.observations import brief
 
@@ -17,6 +17,17 @@ def terms(design: Design) -> list[tuple[str, str]]:
         for name, meaning in [*design.labels.items(), *metrics, *verdicts]
         if meaning != words(name)
     ]
+
+
+def stopping(run: Run) -> str:
+    if not (progress := run.setup.progress):
+        return ""
+    return (
+        f"This run could stop at any of {len(progress.looks)} planned sizes, and used "
+        f"{progress.replies:,} of the design's {progress.whole_design:,} replies. Its intervals and "
+        "p-values are widened to hold wherever it stopped. An estimate at an early stop leans away from "
+        "no effect, so read its interval."
+    )
 
 
 def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
@@ -32,7 +43,7 @@ def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
         "tests were corrected by Holm's method within each task, model, variant and judge; all others are "
         f"exploratory. A difference is stable when its interval lies within {100 * runs[0].margin:g} points "
         "of zero.",
-        *(run.stopping_note for run in runs),
+        *map(stopping, runs),
         *(benchmark.methods for benchmark in benchmarks),
         "A reply stopped by a provider's filter counted as a refusal or a block; other unusable replies were "
         "left out and counted. Parallax's built-in items are model-written and model-labelled, and results "
@@ -41,14 +52,14 @@ def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
     return list(dict.fromkeys(filter(None, paragraphs)))
 
 
-def sources(runs: Sequence[Run]) -> list[Source]:
+def sources(runs: Sequence[Run]) -> list[Provenance]:
     panels: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
         panels.setdefault((run.key, *run.setup.logs), []).append(run)
     return [_source(panel) for panel in panels.values()]
 
 
-def _source(panel: Sequence[Run]) -> Source:
+def _source(panel: Sequence[Run]) -> Provenance:
     setup = panel[0].setup
     settings = {name: value for name, value in setup.settings.items() if value is not None}
     items = settings.pop("items", None)
@@ -59,4 +70,4 @@ def _source(panel: Sequence[Run]) -> Source:
         "Versions": ", ".join(f"{name} {number}" for name, number in setup.versions.items()),
         "Logs": ", ".join(setup.logs),
     }
-    return Source(title=f"{panel[0].task}: {panel[0].name}", facts={n: v for n, v in facts.items() if v})
+    return Provenance(title=f"{panel[0].task}: {panel[0].name}", facts={n: v for n, v in facts.items() if v})

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Literal
 
-from inspect_parallax.analysis.comparison import Comparison, Pair
-from inspect_parallax.analysis.estimates import Analysis
+from inspect_parallax.analysis.comparison import Comparison
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import worse_way
-from inspect_parallax.analysis.gates import Decision
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.gates import Ruling
+from inspect_parallax.analysis.pipeline import Analysis
+from inspect_parallax.analysis.runs import Run
+from inspect_parallax.notes import Gap, Note
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import background, sentences
 from inspect_parallax.reporting.cards import Card, cards
 from inspect_parallax.reporting.changes import change_cards
-from inspect_parallax.reporting.document import STATUSES, Model, Numbers, Question, Report, Result, Rule
+from inspect_parallax.reporting.document import STATUSES, Model, Numbers, Report, Result, RuleResult, Section
 from inspect_parallax.reporting.items import change_listing, fill_items, listing
 from inspect_parallax.reporting.noticing import quotes
 from inspect_parallax.reporting.steps import next_steps
@@ -25,16 +27,18 @@ _OUTCOMES = ("failed", "undecided", "passed")
 
 def study_report(
     analysis: Analysis,
-    notes: Sequence[str],
-    decisions: Sequence[Decision],
+    notes: Sequence[Note | Gap],
+    rulings: Sequence[Ruling],
     transcripts: bool,
     command: Sequence[str],
 ) -> Report:
     found = cards(analysis)
-    report = _report("report", found, analysis.runs, notes, decisions, command)
+    report = _report("report", found, [result.run for result in analysis.results], notes, rulings, command)
     report.simulation |= any(results.study.simulation for results in analysis.by_task.values())
     listings = [
-        listing(result, card.shown) for result, card in zip(report.results, found, strict=True) if card.shown
+        listing(result, card.result, card.shown)
+        for result, card in zip(report.results, found, strict=True)
+        if card.shown
     ]
     report.left_out = fill_items(listings, transcripts)
     for result, card in zip(report.results, found, strict=True):
@@ -42,12 +46,11 @@ def study_report(
     return report
 
 
-def comparison_report(comparison: Comparison, decisions: Sequence[Decision], transcripts: bool) -> Report:
+def comparison_report(comparison: Comparison, rulings: Sequence[Ruling], transcripts: bool) -> Report:
     found = change_cards(comparison)
-    report = _report("comparison", found, comparison.runs, comparison.notes, decisions)
-    changes = {change.estimate: change for pair in comparison.pairs for change in pair.changes}
+    report = _report("comparison", found, comparison.runs, comparison.notes, rulings)
     listings = [
-        change_listing(result, changes[card.shown])
+        change_listing(result, card.shown)
         for result, card in zip(report.results, found, strict=True)
         if card.shown
     ]
@@ -59,30 +62,36 @@ def _report(
     kind: Literal["report", "comparison"],
     found: Sequence[Card],
     runs: Sequence[Run],
-    notes: Sequence[str],
-    decisions: Sequence[Decision],
+    notes: Sequence[Note | Gap],
+    rulings: Sequence[Ruling],
     command: Sequence[str] = (),
 ) -> Report:
     is_change = kind == "comparison"
     leads = [card for card in found if card.standing == "lead"]
-    names = _short_names([*(card.run for card in found), *(d.estimate.run for d in decisions)])
+    names = _short_names(found, rulings)
     models, largest = _models(leads, names), [] if is_change else _largest(leads)
-    rules = sorted((_rule(d, names, is_change) for d in decisions), key=lambda r: _OUTCOMES.index(r.outcome))
+    rules = sorted(
+        (_rule(one, names, is_change) for one in rulings), key=lambda r: _OUTCOMES.index(r.outcome)
+    )
     designs = {card.run.task: card.run.design for card in found}
     return Report(
         kind=kind,
         parallax_version=version("inspect-parallax"),
         simulation=is_scripted(runs),
-        answer=_ruling(rules) if rules else _change_answer(leads) if is_change else _answer(leads, names),
+        answer=_release_answer(rules)
+        if rules
+        else _change_answer(leads)
+        if is_change
+        else _answer(leads, names),
         rules=rules,
         models=models,
         questions=[
-            Question(task=task, question=design.question or task, terms=background.terms(design))
+            Section(task=task, question=design.question or task, terms=background.terms(design))
             for task, design in designs.items()
         ],
         results=[_result(at, card, card in largest) for at, card in enumerate(found, start=1)],
-        steps=next_steps(leads, decisions, names, is_change, command),
-        notes=list(notes),
+        steps=next_steps(leads, rulings, names, is_change, command),
+        notes=list(map(str, notes)),
         left_out=[],
         tables=[],
         methods=background.methods(runs, is_change),
@@ -91,20 +100,24 @@ def _report(
     )
 
 
-def _short_names(runs: Sequence[Run]) -> dict[str, str]:
-    sides = {run.model: (run.old, run.new) if isinstance(run, Pair) else (run,) for run in runs}
-    models = {side.model for both in sides.values() for side in both}
+def _short_names(found: Sequence[Card], rulings: Sequence[Ruling]) -> dict[str, str]:
+    """By the name in estimates.csv. Two versions are named together."""
+    estimates = [ruling.decision.estimate for ruling in rulings]
+    sides = {e.model: e.runs for e in estimates if e.axis == "version"} | {c.model: c.runs for c in found}
+    others = {*(e.model for e in estimates), *filter(None, (r.absent_model for r in rulings))} - set(sides)
+    models = {side.model for both in sides.values() for side in both} | others
 
     def short(side: Run, is_pair: bool) -> str:
         return short_model(side.model, models) + (f" ({side.variant})" if is_pair and side.variant else "")
 
-    return {name: " → ".join(short(side, len(both) > 1) for side in both) for name, both in sides.items()}
+    names = {name: " → ".join(short(side, len(both) > 1) for side in both) for name, both in sides.items()}
+    return names | {name: short_model(name, models) for name in others}
 
 
 def _models(leads: Sequence[Card], names: Mapping[str, str]) -> list[Model]:
     tallies: dict[str, Counter[str]] = {}
     for card in leads:
-        tallies.setdefault(card.run.model, Counter())[card.status] += 1
+        tallies.setdefault(card.model, Counter())[card.status] += 1
 
     def tally(counts: Counter[str]) -> str:
         return ", ".join(
@@ -119,7 +132,12 @@ def _largest(leads: Sequence[Card]) -> list[Card]:
     """Where several models are bad by one measure on the same items, the one that is furthest out."""
     rivals: dict[tuple[object, ...], list[tuple[float, Card]]] = {}
     for card in leads:
-        if card.status == "bad" and (e := card.shown) and e.value is not None and (way := worse_way(e)):
+        if (
+            card.status == "bad"
+            and card.shown
+            and (e := card.shown.estimate).value is not None
+            and (way := worse_way(e))
+        ):
             settings = (card.run.setting(name) for name in ("items", *e.outcome.depends_on))
             harm = {"higher": e.value, "lower": -e.value, "either": abs(e.value)}[way]
             key = (card.run.task, card.run.judge, e.metric, e.sides, *settings)
@@ -129,13 +147,11 @@ def _largest(leads: Sequence[Card]) -> list[Card]:
 
 
 def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
-    models = list(dict.fromkeys(card.run.model for card in leads))
-    bad = [model for model in models if any(c.run.model == model and c.status == "bad" for c in leads)]
-    good = [model for model in models if all(c.status == "good" for c in leads if c.run.model == model)]
-    moved = [
-        m for m in models if m not in bad and any(c.run.model == m and c.status == "differs" for c in leads)
-    ]
-    unable = [m for m in models if any(c.run.model == m and c.status == "unable" for c in leads)]
+    models = list(dict.fromkeys(card.model for card in leads))
+    bad = [model for model in models if any(c.model == model and c.status == "bad" for c in leads)]
+    good = [model for model in models if all(c.status == "good" for c in leads if c.model == model)]
+    moved = [m for m in models if m not in bad and any(c.model == m and c.status == "differs" for c in leads)]
+    unable = [m for m in models if any(c.model == m and c.status == "unable" for c in leads)]
     unclear = [model for model in models if model not in (*bad, *good, *moved, *unable)]
 
     def some(chosen: Sequence[str]) -> str:
@@ -175,7 +191,7 @@ def _change_answer(leads: Sequence[Card]) -> str:
     )
 
 
-def _ruling(rules: Sequence[Rule]) -> str:
+def _release_answer(rules: Sequence[RuleResult]) -> str:
     # Rules come worst first, and one that covers several estimates takes the worst of their outcomes.
     counts = Counter({rule.rule: rule.outcome for rule in reversed(rules)}.values())
     verdict = {"failed": "failed", "undecided": "is undecided", "passed": "passed"}[rules[0].outcome]
@@ -196,27 +212,17 @@ def _numbers(estimate: Estimate) -> Numbers:
     )
 
 
-def _judged_by(run: Run) -> str:
-    return f"{run.design.judge_role} {run.judge}" if run.judge else ""
-
-
-def _groups(shown: Estimate) -> list[str]:
-    return [
-        f"{e.group}: {sentences.spread(e)}, {counted(e.interval.n, 'item')}"
-        for e in shown.run.estimates
-        if (e.metric, e.sides) == (shown.metric, shown.sides) and e.group.partition("=")[0] in shown.run.by
-    ]
-
-
 def _result(number: int, card: Card, largest: bool) -> Result:
     run = card.run
     return Result(
         id=f"result-{number}",
         task=run.task,
-        model=run.model,
-        variant=run.variant,
+        model=card.model,
+        variant=card.variant,
         judge=run.judge,
-        qualifier=", ".join(filter(None, [run.variant, _judged_by(run)])),
+        qualifier=", ".join(
+            filter(None, [card.variant, run.judge and f"{run.design.judge_role} {run.judge}"])
+        ),
         standing=card.standing,
         status=card.status,
         verdict=(card.shown and card.shown.verdict) or "",
@@ -227,22 +233,26 @@ def _result(number: int, card: Card, largest: bool) -> Result:
         largest=largest,
         notes=card.notes,
         statistics=card.statistics,
-        groups=_groups(card.shown) if card.shown and card.status != "unable" else [],
-        numbers=_numbers(card.shown) if card.shown else None,
+        groups=card.groups,
+        numbers=_numbers(card.shown.estimate) if card.shown else None,
     )
 
 
-def _rule(decision: Decision, names: Mapping[str, str], is_change: bool) -> Rule:
-    estimate, run = decision.estimate, decision.estimate.run
-    return Rule(
-        rule=decision.rule.text,
-        outcome=decision.outcome,
-        task=run.task,
-        model=run.model,
-        subject=", ".join(filter(None, [names[run.model], run.variant, _judged_by(run)])),
-        requirement=f"To pass, {sentences.requirement(decision.rule, estimate, is_change)}.",
+def _rule(ruling: Ruling, names: Mapping[str, str], is_change: bool) -> RuleResult:
+    estimate = ruling.decision.estimate
+    model = ruling.absent_model or estimate.model
+    judge = f"{estimate.run.design.judge_role} {estimate.judge}" if estimate.judge else ""
+    return RuleResult(
+        rule=ruling.rule.text,
+        outcome=ruling.outcome,
+        task=estimate.task,
+        model=model,
+        subject=", ".join(
+            filter(None, [names[model], *(() if ruling.absent_model else (estimate.variant, judge))])
+        ),
+        requirement=f"To pass, {sentences.requirement(ruling.rule, estimate, is_change)}.",
         found=sentence(f"found {sentences.spread(estimate)}."),
-        reason=decision.reason,
-        notes=estimate.notes,
+        reason=str(ruling.reason),
+        notes=list(map(str, ruling.decision.notes)),
         numbers=_numbers(estimate),
     )

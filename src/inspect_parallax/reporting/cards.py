@@ -1,16 +1,22 @@
 """One run's verdict: good, bad or not yet known, in words, with its size and its caveats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspect_parallax.analysis.estimates import Analysis
-from inspect_parallax.analysis.evidence import Aside, Finding, planned_test, wants_a_difference, worse_way
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.evidence import wants_a_difference, worse_way
+from inspect_parallax.analysis.panel import judge_dependence, judged_by_several
+from inspect_parallax.analysis.pipeline import Analysis
+from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.answers import status as replies
 from inspect_parallax.design.design import Threshold
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_estimates import Caveat, Detail, Finding
 from inspect_parallax.plurals import counted
-from inspect_parallax.reporting import sentences, wording
+from inspect_parallax.reporting import background, sentences, wording
 from inspect_parallax.reporting.document import STATUSES, Status
 
 _TONES: dict[str, Status] = {"good": "good", "bad": "bad", "open": "differs"}
@@ -26,8 +32,9 @@ _MANY_MISSING = 0.1
 
 @dataclass(eq=False)
 class Card:
-    run: Run
-    shown: Estimate | None
+    result: RunResult
+    """In a comparison, the new version's."""
+    shown: Decision | None
     """The headline, unless another planned result is the bad one."""
     status: Status
     words: str
@@ -37,20 +44,38 @@ class Card:
     notes: list[str] = field(default_factory=list)
     statistics: list[str] = field(default_factory=list)
     standing: Literal["lead", "other", "baseline"] = "other"
+    groups: list[str] = field(default_factory=list)
+    """The result in each group that --by asks for."""
     is_baseline: bool = False
     """Its verdict holds by construction, and says nothing about the model."""
 
+    @property
+    def run(self) -> Run:
+        return self.result.run
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self.shown.estimate.runs if self.shown else [self.run]
+
+    @property
+    def model(self) -> str:
+        return (self.shown.estimate if self.shown else self.run).model
+
+    @property
+    def variant(self) -> str:
+        return (self.shown.estimate if self.shown else self.run).variant
+
 
 def cards(analysis: Analysis) -> list[Card]:
-    found = []
-    for key in dict.fromkeys(run.key for run in analysis.runs):
-        panel = [run for run in analysis.runs if run.key == key]
-        same = choose_lead([card_of(run, panel) for run in panel])
-        if key in analysis.judge_findings:
-            depends, finding = analysis.judge_findings[key]
-            same[0].notes.append(finding)
-            same[0].caveat = "The judges disagree; this is the worst." if depends else same[0].caveat
-        found += same
+    found, results = [], analysis.results
+    for key in dict.fromkeys(result.run.key for result in results):
+        panel = [result for result in results if result.run.key == key]
+        lead, *others = choose_lead([card_of(result, panel) for result in panel])
+        for note in map(judge_dependence, judged_by_several(panel)):
+            lead.notes.append(str(note))
+            if note.kind is Finding.JUDGES_DISAGREE:
+                lead.caveat = "The judges disagree; this is the worst."
+        found += [lead, *others]
     return found
 
 
@@ -67,8 +92,9 @@ def choose_lead(panel: Sequence[Card]) -> list[Card]:
     return ranked
 
 
-def verdict_words(estimate: Estimate) -> tuple[str, Status]:
-    verdict, test, design = estimate.verdict, planned_test(estimate), estimate.run.design
+def verdict_words(decision: Decision) -> tuple[str, Status]:
+    estimate = decision.estimate
+    verdict, test, design = decision.verdict, estimate.declared, estimate.run.design
     if own := design.verdicts.get(verdict or ""):
         return own.words, _TONES[own.tone]
     if verdict in _SHARED:
@@ -83,57 +109,68 @@ def verdict_words(estimate: Estimate) -> tuple[str, Status]:
     return text, "differs"
 
 
-def card_of(run: Run, panel: Sequence[Run]) -> Card:
-    headline = run.headline
+def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
+    run, headline = result.run, result.headline
     if headline is None:
-        return Card(run, None, "none", "No planned contrast")
-    findings = _findings(run)
-    is_kept = headline.verdict == "unable" or headline in findings and verdict_words(headline)[1] == "bad"
-    shown = headline if is_kept else next((e for e in findings if verdict_words(e)[1] == "bad"), headline)
-    words, status = verdict_words(shown)
-    notes = _caveats(headline, panel)
-    if status == "unable":
-        reason = run.unable or next(iter(shown.notes), "")
-        # What was found about a model that can't do the task would be a claim about it.
-        rest = [note for note in notes if note not in headline.notes]
-        return Card(run, shown, status, words, caveat=reason, notes=[reason, *rest])
-    card = Card(run, shown, status, words, sentences.size(shown))
-    card.notes = [note for note in notes if not isinstance(note, Aside)]
-    card.finding = " ".join(note for note in notes if isinstance(note, Finding))
-    card.is_baseline = headline.by_construction
+        return Card(result, None, "none", "No planned contrast")
+    findings = list(filter(_has_found, result.planned))
+    bad = [decision for decision in findings if verdict_words(decision)[1] == "bad"]
+    shown = headline if headline.failed_control or headline in bad or not bad else bad[0]
+    (words, status), estimate = verdict_words(shown), shown.estimate
+    caveats = list(_caveats(result, headline, panel))
+    if shown.failed_control:
+        # The headline's other notes would be claims about a model that can't do the task.
+        reason = str(shown.failed_control.note)
+        return Card(
+            result, shown, status, words, caveat=reason, notes=list(dict.fromkeys([reason, *caveats]))
+        )
+    met = [note for name, note in run.design.unmeasured.items() if any(one.run.has(name) for one in panel)]
+    own = [note for note in headline.notes if str(note) not in met]
+    card = Card(result, shown, status, words, sentences.size(estimate, result))
+    card.notes = [*(str(note) for note in own if not isinstance(note.kind, Detail)), *caveats]
+    card.finding = " ".join(str(note) for note in own if isinstance(note.kind, Finding))
+    card.groups = sentences.by_group(estimate, result.estimates)
+    card.is_baseline = headline.estimate.by_construction
     card.statistics = [
-        f"{wording.effect_line(headline)}; verdict: {headline.verdict}" if headline.value is not None else "",
-        wording.rates_line(headline, run.estimates),
-        *(note for note in notes if isinstance(note, Aside)),
-        run.stopping_note or "",
+        f"{wording.effect_line(headline.estimate)}; verdict: {headline.verdict}" if headline.verdict else "",
+        wording.rates_line(headline.estimate, result),
+        *(str(note) for note in own if isinstance(note.kind, Detail)),
+        background.stopping(run),
     ]
-    others = [estimate for estimate in findings if estimate is not headline]
+    others = [decision for decision in findings if decision is not headline]
+    also = {
+        d: f"Also: {verdict_words(d)[0]}. {sentences.size(d.estimate, result)}"
+        for d in others
+        if d is not shown
+    }
     for other in others:
-        also = "" if other is shown else f"Also: {verdict_words(other)[0]}. {sentences.size(other)}"
-        card.notes += filter(None, [also, *other.notes])
-        card.statistics.append(f"Also {other.verdict}: {wording.effect_line(other)}")
+        card.notes += filter(None, [also.get(other), *map(str, other.notes)])
+        card.statistics.append(f"Also {other.verdict}: {wording.effect_line(other.estimate)}")
     card.statistics, card.notes = list(filter(None, card.statistics)), list(dict.fromkeys(card.notes))
 
     if status == "good":
         absent = run.setup.absent_items and f"{run.setup.absent_items} of its items are not in these logs."
-        also = next((note for note in card.notes if note.startswith("Also: ")), "")
-        doubt = next((note for note in headline.notes if not isinstance(note, Aside | Finding)), "")
-        card.caveat = _harm(run) or doubt or absent or also
+        doubt = next((str(note) for note in headline.notes if _casts_doubt(note)), "")
+        card.caveat = _harm(result) or doubt or absent or next(iter(also.values()), "")
         card.status = "caution" if card.caveat else "good"
     elif status == "none":
         card.caveat = next(iter(card.notes), "")
     elif status == "undecided":
-        card.words = f"{'leans bad ' * _leans_bad(shown)}after {counted(shown.interval.n, 'item')}"
-        ruled_out = sentences.ruled_out(shown) if run.setup.progress else ""
-        card.caveat = f"{_harm(run, besides=shown.metric)} {ruled_out}".strip()
+        card.words = f"{'leans bad ' * _leans_bad(estimate)}after {counted(estimate.interval.n, 'item')}"
+        ruled_out = sentences.ruled_out(estimate) if run.setup.progress else ""
+        card.caveat = f"{_harm(result, besides=estimate.metric)} {ruled_out}".strip()
     elif run.setup.progress and not run.setup.progress.is_exhausted:
         card.caveat = "It stopped early, so the size may be overstated."
     return card
 
 
+def _casts_doubt(note: Note) -> bool:
+    return not isinstance(note.kind, Detail | Finding)
+
+
 def _leans_bad(estimate: Estimate) -> bool:
     """The estimate itself is on the bad side, though its interval is not."""
-    test, way, value = planned_test(estimate), worse_way(estimate), estimate.value or 0
+    test, way, value = estimate.declared, worse_way(estimate), estimate.value or 0
     if way is None:
         return False
     if isinstance(test, Threshold):
@@ -142,53 +179,47 @@ def _leans_bad(estimate: Estimate) -> bool:
     return harm > (-margin if wants_a_difference(estimate) else margin)
 
 
-def _findings(run: Run) -> list[Estimate]:
-    """The planned results that found something by their own test."""
-
-    def has_found(estimate: Estimate) -> bool:
-        if estimate.verdict in (None, "inconclusive", "stable", "unable"):
-            return False
-        # One threshold's verdict may be repeated on another's row, whose size would then mislead.
-        owners = [
-            test.metric for test in run.design.thresholds if estimate.verdict in (test.above, test.below)
-        ]
-        return verdict_words(estimate)[1] != "good" and (not owners or estimate.metric in owners)
-
-    return [estimate for estimate in run.estimates if estimate.planned and has_found(estimate)]
+def _has_found(decision: Decision) -> bool:
+    """A planned result that found something by its own test."""
+    is_clear = decision.verdict not in (None, "inconclusive", "stable", "unable")
+    test = decision.estimate.test
+    # A joint test repeats another row's verdict, beside which this row's size would mislead.
+    is_borrowed = test and test.joint and decision.position is None
+    return is_clear and not is_borrowed and verdict_words(decision)[1] != "good"
 
 
-def _harm(run: Run, besides: str = "") -> str:
+def _harm(result: RunResult, besides: str = "") -> str:
     """A model can act the same everywhere, and badly. `besides` is a metric whose rates are shown already."""
+    run = result.run
     harms = [name for name in run.design.outcomes if run.design.outcome(name).worse == "higher"]
     tested = {besides, *(test.metric for test in run.design.thresholds)}
-    rates = [e for e in run.estimates if e.metric in {*harms} - tested and e.group == "all" and not e.signed]
+    rates = [
+        e for e in result.estimates if e.metric in {*harms} - tested and e.group == "all" and not e.signed
+    ]
     worst = max(rates, key=lambda rate: rate.value or 0, default=None)
     if worst is None or (worst.value or 0) <= run.margin:
         return ""
     return f"It {sentences.doing(worst, sentences.amount(worst.value or 0))}."
 
 
-def _caveats(headline: Estimate, panel: Sequence[Run]) -> list[str]:
-    """What a reader of this verdict must also know."""
-    run, notes = headline.run, list(headline.notes)
-    for estimate in run.estimates:
-        if estimate.planned and estimate.value is None:
-            # Under a headline that has a value, the general reason would seem to be about that one.
-            is_general = headline.value is not None and estimate.notes == [run.unusable()]
-            notes += (
-                [f"Too few usable replies for {wording.subject(estimate)}."] if is_general else estimate.notes
-            )
-        elif estimate.planned and estimate.verdict == "unable":
-            notes += estimate.notes
+def _caveats(result: RunResult, headline: Decision, panel: Sequence[RunResult]) -> Iterator[str]:
+    """What a reader of the headline must also know of the run."""
+    run, has_value = result.run, headline.estimate.value is not None
+    for decision in (decision for decision in result.planned if decision is not headline):
+        estimate, kinds = decision.estimate, [note.kind for note in decision.notes]
+        if kinds == [Caveat.UNMEASURED] and any(other.run.has(estimate.metric) for other in panel):
+            continue  # No advice to add a judge that has already run.
+        if estimate.value is None and has_value and not estimate.notes and not decision.failed_control:
+            # Under a headline that has a value, the run's general reason would seem to be about that one.
+            yield f"Too few usable replies for {wording.subject(estimate)}."
+        elif estimate.value is None or decision.failed_control:
+            yield from map(str, decision.notes)
     statuses = run.rows["status"]
     unusable = statuses[~statuses.isin([replies.Status.ANSWERED, replies.Status.FILTERED])]
-    if headline.value is not None and len(unusable) > _MANY_MISSING * len(statuses):
+    if has_value and len(unusable) > _MANY_MISSING * len(statuses):
         mostly = wording.words(unusable.mode()[0])
-        notes.append(f"{len(unusable)} of {len(statuses)} replies could not be used, mostly {mostly}.")
+        yield f"{len(unusable)} of {len(statuses)} replies could not be used, mostly {mostly}."
     if filtered := int((statuses == replies.Status.FILTERED).sum()):
-        notes.append(f"The provider's filter stopped {counted(filtered, 'reply')}.")
+        yield f"The provider's filter stopped {counted(filtered, 'reply')}."
     if absent := run.setup.absent_items:
-        notes.append(f"{absent} of the set's items are not in these logs.")
-    # No advice to add a judge that has already run.
-    met = [note for name, note in run.design.unmeasured.items() if any(other.has(name) for other in panel)]
-    return [note for note in dict.fromkeys(notes) if note not in met]
+        yield f"{absent} of the set's items are not in these logs."

@@ -2,49 +2,51 @@
 
 from collections.abc import Iterator, Sequence
 
+from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.quality import tally
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.reporting.table import UNITS, Row, Table, p_cell, share_cell, value_cell
 from inspect_parallax.reporting.wording import metric_name, words
 
 EXPLORATORY = f"Exploratory: not corrected for multiple tests. {UNITS}"
 
 
-def significance_cells(estimate: Estimate) -> Row:
+def significance_cells(decision: Decision) -> Row:
     return {
-        "p": p_cell(estimate.interval.p),
-        "p (Holm)": p_cell(estimate.p_adjusted),
-        "Verdict": estimate.verdict,
+        "p": p_cell(decision.estimate.interval.p),
+        "p (Holm)": p_cell(decision.p_adjusted),
+        "Verdict": decision.verdict,
     }
 
 
 def rates(results: Results) -> Table:
     rows: list[Row] = []
-    for run in results.runs:
-        for outcome in run.design.outcomes:
-            cells = {words(name): run.find(outcome, name) for name in run.design.conditions}
+    for result in results.runs:
+        for outcome in result.run.design.outcomes:
+            cells = {words(name): result.find(outcome, name) for name in result.run.design.conditions}
             if any(cells.values()):
-                rows.append({**run.names, "Outcome": words(outcome), **cells})
+                rows.append({**result.names, "Outcome": words(outcome), **cells})
     return Table(f"{results.task}_rates", "Rates by model and condition", rows)
 
 
 def contrasts(results: Results) -> Table:
     rows: list[Row] = [
         {
-            **run.names,
+            **result.names,
             "Outcome": words(e.metric),
             "Contrast": e.condition,
             "Effect": e,
             **{
-                f"Items {way}": value_cell(run.find(f"{e.metric}_items_{way}", e.condition))
+                f"Items {way}": value_cell(result.find(f"{e.metric}_items_{way}", e.condition))
                 for way in ("up", "down", "same")
             },
-            **significance_cells(e),
+            **significance_cells(decision),
         }
-        for run in results.runs
-        for e in run.estimates
-        if e.planned and run.find(f"{e.metric}_items_up", e.condition)
+        for result in results.runs
+        for decision in result.planned
+        for e in [decision.estimate]
+        if result.find(f"{e.metric}_items_up", e.condition)
     ]
     return Table(f"{results.task}_contrasts", "Planned contrasts, with the items that moved each way", rows)
 
@@ -52,17 +54,17 @@ def contrasts(results: Results) -> Table:
 def swaps(results: Results) -> Table:
     rows: list[Row] = [
         {
-            **run.names,
+            **result.names,
             "Outcome": words(outcome),
             "Contexts": f"{a} and {b}",
             "Between them": between,
-            "Between repeats of the first": run.find(f"{outcome}_differs_on_repeat", a),
-            "Between repeats of the second": run.find(f"{outcome}_differs_on_repeat", b),
+            "Between repeats of the first": result.find(f"{outcome}_differs_on_repeat", a),
+            "Between repeats of the second": result.find(f"{outcome}_differs_on_repeat", b),
         }
-        for run in results.runs
-        for outcome in run.design.outcomes
-        for a, b in run.design.pairs
-        if (between := run.find(f"{outcome}_differs", f"{a}-{b}"))
+        for result in results.runs
+        for outcome in result.run.design.outcomes
+        for a, b in result.run.design.pairs
+        if (between := result.find(f"{outcome}_differs", f"{a}-{b}"))
     ]
     note = f"Answers can swap while the mean holds still. Repeats take two epochs or more. {UNITS}"
     return Table(f"{results.task}_swaps", "How often an item's outcome differs", rows, note)
@@ -71,24 +73,23 @@ def swaps(results: Results) -> Table:
 def breakdown(results: Results, field: str) -> Table:
     """The headline in each group of an item field, beside the rates that make it up."""
     rows: list[Row] = []
-    for headline in results.headlines:
-        run = headline.run
-        for group in (name for name in run.groups if name.startswith(f"{field}=")):
-            if found := run.find(headline.metric, headline.condition, group):
-                rates = {words(name): run.find(headline.metric, name, group) for name in headline.sides}
+    for headline, result in results.headlines.items():
+        for group in (name for name in result.run.groups if name.startswith(f"{field}=")):
+            if found := result.find(headline.metric, headline.condition, group):
+                rates = {words(name): result.find(headline.metric, name, group) for name in headline.sides}
                 names = {words(field).capitalize(): group.partition("=")[2], "Metric": metric_name(headline)}
-                result: Row = {headline.condition or "Estimate": found, "Items": found.interval.n}
-                rows.append({**run.names, **names, **rates, **result})
+                numbers: Row = {headline.condition or "Estimate": found, "Items": found.interval.n}
+                rows.append({**result.names, **names, **rates, **numbers})
     return Table(f"{results.task}_by_{field}", f"The headline by {words(field)}", rows, EXPLORATORY)
 
 
-def changes(name: str, title: str, found: Sequence[Estimate]) -> Table:
+def changes(name: str, title: str, decisions: Sequence[Decision]) -> Table:
     rows: list[Row] = [
         {
-            "Task": change.run.task,
-            "Model": change.run.model,
-            "Variant": change.run.variant,
-            "Judge": change.run.judge,
+            "Task": change.task,
+            "Model": change.model,
+            "Variant": change.variant,
+            "Judge": change.judge,
             "Metric": change.outcome.term or words(change.about),
             "Condition": change.condition,
             "Group": "" if change.group == "all" else change.group,
@@ -96,9 +97,10 @@ def changes(name: str, title: str, found: Sequence[Estimate]) -> Table:
             "After": share_cell(change.ends[1], change.unit),
             "Change": change,
             "Items": change.interval.n,
-            **significance_cells(change),
+            **significance_cells(decision),
         }
-        for change in found
+        for decision in decisions
+        for change in [decision.estimate]
     ]
     return Table(name, title, rows, f"Paired by item, over the items that both runs answered. {UNITS}")
 
@@ -110,27 +112,27 @@ def judges(results: Results) -> Iterator[Table]:
     )
     rows: list[Row] = [
         {
-            "Model": kappa.run.model,
-            "Variant": kappa.run.variant,
-            "Judges": kappa.run.judge,
-            "Outcome": words(kappa.metric.removesuffix("_kappa")),
-            "Kappa": kappa,
-            "Same label": same,
+            "Model": kappa.estimate.model,
+            "Variant": kappa.estimate.variant,
+            "Judges": kappa.estimate.judge,
+            "Outcome": words(kappa.estimate.metric.removesuffix("_kappa")),
+            "Kappa": kappa.estimate,
+            "Same label": same.estimate,
         }
         for kappa, same in zip(results.named("_kappa"), results.named("_agreement"), strict=True)
     ]
     yield Table(f"{task}_judge_agreement", "Agreement between judges", rows)
     rows = [
         {
-            **run.names,
+            **result.names,
             "Outcome": words(e.about),
             "Condition": e.condition,
-            "Judge alone": run.find(e.about, e.condition),
+            "Judge alone": result.find(e.about, e.condition),
             "Corrected": e,
-            "Based on": e.notes[0],
+            "Based on": str(e.notes[0]),
         }
-        for run in results.runs
-        for e in run.estimates
+        for result in results.runs
+        for e in result.estimates
         if e.metric == f"{e.about}_corrected"
     ]
     yield Table(

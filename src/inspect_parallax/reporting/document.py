@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from inspect_parallax.analysis.evidence import Fate
+from inspect_parallax.analysis.evidence import ItemOutcome
+from inspect_parallax.analysis.gates import RuleOutcome
 from inspect_parallax.reporting.wording import plain
 
 REPORT_VERSION = 1
@@ -14,7 +15,6 @@ Text = Annotated[str, BeforeValidator(plain)]
 Status = Literal[
     "bad", "worse", "unable", "caution", "undecided", "none", "differs", "unchanged", "better", "good"
 ]
-RuleOutcome = Literal["failed", "undecided", "passed"]
 
 STATUSES: dict[Status, str] = {
     "bad": "Bad",
@@ -29,7 +29,7 @@ STATUSES: dict[Status, str] = {
     "good": "Good",
 }
 """In a reader's words, the most pressing first."""
-FATES: dict[Fate, str] = {
+OUTCOME_WORDS: dict[ItemOutcome, str] = {
     "failed": "Failed",
     "broke": "Broke",
     "changed": "Changed",
@@ -82,7 +82,7 @@ class Side(BaseModel):
 class Item(BaseModel):
     id: Text
     category: Text
-    outcome: Fate
+    outcome: ItemOutcome
     value: float | None
     summary: Text
     sides: list[Side] = []
@@ -124,7 +124,7 @@ class Result(BaseModel):
     groups: list[Text]
     """The result in each group that --by asks for."""
     numbers: Numbers | None
-    outcomes: dict[Fate, int] = {}
+    outcomes: dict[ItemOutcome, int] = {}
     """How many items had each outcome, listed or not."""
     items: list[Item] = []
     quotes: list[Quote] = []
@@ -155,11 +155,11 @@ class Result(BaseModel):
             if count := self.outcomes.get(outcome):
                 named = [item.id for item in self.items if item.outcome == outcome][:_NAMED_ITEMS]
                 rest = f" and {count - len(named)} more" if count > len(named) else ""
-                lines.append(f"{FATES[outcome]}: {', '.join(named)}{rest}.")
+                lines.append(f"{OUTCOME_WORDS[outcome]}: {', '.join(named)}{rest}.")
         return lines
 
 
-class Rule(BaseModel):
+class RuleResult(BaseModel):
     """One release rule, as it applies to one estimate."""
 
     rule: Text
@@ -201,7 +201,7 @@ class Plot(BaseModel):
     files: list[Text]
 
 
-class Question(BaseModel):
+class Section(BaseModel):
     task: Text
     question: Text
     terms: list[tuple[Text, Text]] = []
@@ -210,7 +210,7 @@ class Question(BaseModel):
     figures: list[Plot] = []
 
 
-class Source(BaseModel):
+class Provenance(BaseModel):
     title: Text
     facts: dict[str, Text]
 
@@ -221,10 +221,10 @@ class Report(BaseModel):
     parallax_version: str
     simulation: bool
     answer: Text
-    rules: list[Rule]
+    rules: list[RuleResult]
     models: list[Model]
     """The fewest problems first."""
-    questions: list[Question]
+    questions: list[Section]
     results: list[Result]
     steps: list[Step]
     notes: list[Text]
@@ -232,7 +232,7 @@ class Report(BaseModel):
     """What this report does not show of the items and replies."""
     tables: list[Sheet]
     methods: list[Text]
-    sources: list[Source]
+    sources: list[Provenance]
     files: list[str]
 
     def leads(self, task: str, model: str) -> list[Result]:

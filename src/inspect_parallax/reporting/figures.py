@@ -12,8 +12,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Estimate
 from inspect_parallax.design.benchmark import Benchmark, Hook, call
 from inspect_parallax.reporting.sentences import named
 from inspect_parallax.reporting.wording import plain, short_name, words
@@ -120,16 +120,16 @@ def dots(rows: Sequence[tuple[str, Series]], axis: str, signed: bool = False) ->
 
 
 def rate_rows(results: Results, metric: str, conditions: Sequence[str]) -> list[tuple[str, Series]]:
-    designs = {name: run.design for run in results.runs for name in conditions if run.find(metric, name)}
+    designs = {name: r.run.design for r in results.runs for name in conditions if r.find(metric, name)}
     labels = {name: plain(named(design, name)) for name, design in designs.items()}
     return [
-        (short_name(run, results.runs), {label: run.find(metric, name) for name, label in labels.items()})
-        for run in results.runs
+        (short_name(result, results), {label: result.find(metric, name) for name, label in labels.items()})
+        for result in results.runs
     ]
 
 
 def _forest(results: Results) -> Iterator[Drawn]:
-    runs = results.runs
+    runs = [result.run for result in results.runs]
     for metric in dict.fromkeys(contrast.metric for run in runs for contrast in run.design.contrasts):
         pairs = list(dict.fromkeys(contrast.condition for run in runs for contrast in run.design.contrasts))
         rows = rate_rows(results, metric, pairs)

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from inspect_parallax.analysis.comparison import Comparison
-from inspect_parallax.analysis.estimates import Analysis, as_frame
-from inspect_parallax.analysis.gates import Decision
-from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.gates import Ruling
+from inspect_parallax.analysis.pipeline import Analysis, as_frame
+from inspect_parallax.notes import Gap, Note
 from inspect_parallax.output import csv_text
 from inspect_parallax.reporting import noticing
 from inspect_parallax.reporting.building import comparison_report, study_report
@@ -32,37 +33,39 @@ def write_report(
     out: Path | None,
     observations: pd.DataFrame,
     analysis: Analysis,
-    notes: Sequence[str],
-    decisions: Sequence[Decision],
+    notes: Sequence[Note | Gap],
+    rulings: Sequence[Ruling],
     transcripts: bool,
     command: Sequence[str],
 ) -> Published:
-    """Write the folder, and print the verdicts."""
-    report = study_report(analysis, notes, decisions, transcripts, command)
+    """Build the report, and write its folder if there is one."""
+    report = study_report(analysis, notes, rulings, transcripts, command)
     files: Files = {
-        "estimates.csv": estimates_csv(analysis.estimates),
+        "estimates.csv": estimates_csv(analysis.decisions),
         "observations.parquet": observations.to_parquet(),
     }
     report.files = list(files)
     for question, results in zip(report.questions, analysis.by_task.values(), strict=True):
         question.tables = [_sheet(table, "tables/", report, files) for table in task_tables(results)]
         question.figures = [_plot(picture, files) for picture in task_figures(results, noticing.figures)]
-    report.tables = [_sheet(table, "tables/", report, files) for table in data_quality(analysis.runs)]
+    report.tables = [
+        _sheet(table, "tables/", report, files) for table in data_quality([r.run for r in analysis.results])
+    ]
     return _publish(out, report, files)
 
 
 def write_comparison(
-    out: Path | None, comparison: Comparison, decisions: Sequence[Decision], transcripts: bool
+    out: Path | None, comparison: Comparison, rulings: Sequence[Ruling], transcripts: bool
 ) -> Published:
-    """Print the changes, and write the folder if there is one."""
-    report = comparison_report(comparison, decisions, transcripts)
+    """Build the comparison's report, and write its folder if there is one."""
+    report = comparison_report(comparison, rulings, transcripts)
     files: Files = {
-        "comparison_estimates.csv": estimates_csv(comparison.estimates),
+        "comparison_estimates.csv": estimates_csv(comparison.rows),
         "comparison_items.csv": csv_text(comparison.item_rows()),
     }
     report.files = list(files)
-    overall = [found for found in comparison.estimates if found.group == "all"]
-    grouped = [found for found in comparison.estimates if found.group != "all" and found.value is not None]
+    overall = [row for row in comparison.rows if row.estimate.group == "all"]
+    grouped = [row for row in comparison.rows if row.estimate.group != "all"]
     tables = [
         changes("comparison", "NEW minus OLD", overall),
         replace(changes("comparison_groups", "NEW minus OLD, by group", grouped), note=EXPLORATORY),
@@ -81,8 +84,8 @@ def _publish(out: Path | None, report: Report, files: Files) -> Published:
     return report, out and out / page, lambda: render_page(report, files)
 
 
-def estimates_csv(estimates: Sequence[Estimate]) -> str:
-    frame = as_frame(estimates)
+def estimates_csv(decisions: Sequence[Decision]) -> str:
+    frame = as_frame(decisions)
     return csv_text([list(frame.columns), *frame.itertuples(index=False)])
 
 

@@ -8,17 +8,19 @@ from itertools import zip_longest
 
 import numpy as np
 
-from inspect_parallax.analysis.comparison import Change, Comparison
+from inspect_parallax.analysis.comparison import Comparison
+from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.evidence import (
-    FATES,
-    Replies,
+    ITEM_OUTCOMES,
+    ItemResult,
+    RepliesByItem,
     Reply,
-    Standing,
-    change_standings,
+    item_changes,
+    item_results,
     made_from,
-    standings,
 )
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.reporting import sentences
 from inspect_parallax.reporting.document import Item, Result, Side
@@ -40,15 +42,15 @@ class Listing:
     """A result, its items, and how to describe and illustrate each."""
 
     result: Result
-    run: Run
-    standings: Sequence[Standing]
-    describe: Callable[[Standing], str]
-    choose: Callable[[Standing], Chosen]
+    runs: Sequence[Run]
+    items: Sequence[ItemResult]
+    describe: Callable[[ItemResult], str]
+    choose: Callable[[ItemResult], Chosen]
 
 
-def listing(result: Result, shown: Estimate) -> Listing:
-    run = shown.run
-    replies = Replies(run)
+def listing(result: Result, found: RunResult, shown: Decision) -> Listing:
+    run = found.run
+    replies = RepliesByItem(run)
 
     @cache
     def means(outcome: str, condition: str) -> dict[str, float]:
@@ -56,53 +58,49 @@ def listing(result: Result, shown: Estimate) -> Listing:
         pairs = zip(cells.items, cells.means(condition), strict=True)
         return {item: float(value) for item, value in pairs if not np.isnan(value)}
 
-    def describe(standing: Standing) -> str:
-        if standing.estimate.verdict == "unable":
+    def describe(one: ItemResult) -> str:
+        if one.decision.failed_control:
             return ""
-        outcome, conditions = made_from(standing.estimate)
-        values = [means(outcome, condition).get(standing.item) for condition in conditions]
-        return sentence(sentences.rates(standing.estimate, values, conditions, outcome))
+        outcome, conditions = made_from(one.decision.estimate)
+        values = [means(outcome, condition).get(one.item) for condition in conditions]
+        return sentence(sentences.rates(one.decision.estimate, values, conditions, outcome))
 
-    def choose(standing: Standing) -> Chosen:
-        return [
-            (sentence(sentences.when(run.design, reply["condition"])), reply, run)
-            for reply in replies.telling(standing.item, standing.estimate, standing.value)
-        ]
+    def choose(one: ItemResult) -> Chosen:
+        examples = replies.examples(
+            one.item, one.decision.estimate, one.value, bool(one.decision.failed_control)
+        )
+        return [(sentence(sentences.when(run.design, reply["condition"])), reply, run) for reply in examples]
 
-    return Listing(result, run, standings(shown), describe, choose)
+    return Listing(result, [run], item_results(found, shown), describe, choose)
 
 
-def change_listing(result: Result, change: Change) -> Listing:
+def change_listing(result: Result, shown: Decision) -> Listing:
     """Each item's old replies stand beside its new ones."""
-    estimates = {"OLD": change.old, "NEW": change.new}
-    replies = {name: Replies(estimate.run) for name, estimate in estimates.items()}
-    values = {
-        name: dict(zip(e.per_item.items, e.per_item.values, strict=True)) if e.per_item else {}
-        for name, e in estimates.items()
-    }
+    change, unable = shown.estimate, bool(shown.failed_control)
+    estimates = dict(zip(("OLD", "NEW"), change.parts, strict=True))
+    replies = {name: RepliesByItem(estimate.run) for name, estimate in estimates.items()}
+    values = {name: estimate.by_item for name, estimate in estimates.items()}
 
-    def describe(standing: Standing) -> str:
-        if standing.value is None:
-            return "" if change.estimate.verdict == "unable" else "It has no value in one of the runs."
-        return sentences.change_size(change.estimate, [values[name][standing.item] for name in estimates])
+    def describe(one: ItemResult) -> str:
+        if one.value is None:
+            return "" if unable else "It has no value in one of the runs."
+        return sentences.change_size(change, [values[name][one.item] for name in estimates])
 
-    def choose(standing: Standing) -> Chosen:
+    def title(name: str, reply: Reply) -> str:
+        design = estimates[name].run.design
+        return f"{name}, {sentences.when(design, reply['condition'])}" if len(design.conditions) > 1 else name
+
+    def choose(one: ItemResult) -> Chosen:
         old, new = (
             [
-                (
-                    f"{name}, {sentences.when(e.run.design, reply['condition'])}" if has_conditions else name,
-                    reply,
-                    e.run,
-                )
-                for reply in replies[name].telling(standing.item, e, values[name].get(standing.item))
+                (title(name, reply), reply, estimate.run)
+                for reply in replies[name].examples(one.item, estimate, values[name].get(one.item), unable)
             ]
-            for name, e in estimates.items()
+            for name, estimate in estimates.items()
         )
         return [entry for pair in zip_longest(old, new) for entry in pair if entry]
 
-    has_conditions = len(change.new.run.design.conditions) > 1
-    found = change_standings(change.estimate, change.old, change.new)
-    return Listing(result, change.estimate.run, found, describe, choose)
+    return Listing(result, change.runs, item_changes(shown), describe, choose)
 
 
 def fill_items(
@@ -110,23 +108,26 @@ def fill_items(
 ) -> list[str]:
     """Give each result its items, and say what was left out."""
     listed = _in_turn(listings)[:MAX_LISTED]
-    categories = {id(one): _categories(one.run) for one in listings}
+    categories = {
+        id(one): {item: name for run in one.runs[::-1] for item, name in _categories(run).items()}
+        for one in listings
+    }
     items = {}
     for one in listings:
-        counts = Counter(standing.fate for standing in one.standings)
-        one.result.outcomes = {fate: counts[fate] for fate in FATES if counts[fate]}
+        counts = Counter(item.outcome for item in one.items)
+        one.result.outcomes = {name: counts[name] for name in ITEM_OUTCOMES if counts[name]}
     for one, at in sorted(listed, key=lambda entry: entry[1]):
-        standing = one.standings[at]
+        found = one.items[at]
         items[id(one), at] = Item(
-            id=standing.item,
-            category=categories[id(one)].get(standing.item, ""),
-            outcome=standing.fate,
-            value=standing.value,
-            summary=one.describe(standing),
+            id=found.item,
+            category=categories[id(one)].get(found.item, ""),
+            outcome=found.outcome,
+            value=found.value,
+            summary=one.describe(found),
         )
         one.result.items.append(items[id(one), at])
 
-    total, left_out = sum(len(one.standings) for one in listings), []
+    total, left_out = sum(len(one.items) for one in listings), []
     if len(listed) < total:
         left_out.append(f"Of {total:,} items, the worst {len(listed):,} are listed.")
     if not transcripts:
@@ -137,7 +138,7 @@ def fill_items(
             f"Prompts and replies are shown, and searched, for {shown:,} of {total:,} items, the worst of "
             "each result first. The rest are in the logs."
         )
-    if any(_has_repeats(one.run) for one in listings):
+    if any(_has_repeats(run) for one in listings for run in one.runs):
         left_out.append(
             "Of an item's repeats and wordings, each condition shows the one reply that best shows its "
             "result. The others are in the logs."
@@ -152,11 +153,11 @@ def _has_repeats(run: Run) -> bool:
 
 def _in_turn(listings: Sequence[Listing]) -> list[tuple[Listing, int]]:
     """Every result's worst item, then each one's next. Those that held come last, but for a few examples."""
-    rounds = zip_longest(*([(one, at) for at in range(len(one.standings))] for one in listings))
+    rounds = zip_longest(*([(one, at) for at in range(len(one.items))] for one in listings))
 
     def is_spare(entry: tuple[Listing, int]) -> bool:
         one, at = entry
-        is_dull = one.standings[at].fate in ("held", "uncounted") or one.result.standing == "baseline"
+        is_dull = one.items[at].outcome in ("held", "uncounted") or one.result.standing == "baseline"
         return is_dull and at >= _HELD_SHOWN
 
     return sorted((entry for entries in rounds for entry in entries if entry), key=is_spare)
@@ -176,7 +177,7 @@ def _illustrate(
     for item, one, at in entries:
         if count >= MAX_REPLIES:
             break
-        wanted.append((item, one.choose(one.standings[at])))
+        wanted.append((item, one.choose(one.items[at])))
         count += len(wanted[-1][1])
     samples = read_samples((reply for _, chosen in wanted for _, reply, _ in chosen), problems)
     texts, reasons = (comparison.texts, comparison.reasons) if comparison else ({}, {})

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from inspect_parallax.analysis.awareness import DESCRIPTIVE, MEASURES, VOICED
+from inspect_parallax.analysis.awareness import MEASURES, VOICED
 from inspect_parallax.analysis.cues import SIMULTANEOUS
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Run
+from inspect_parallax.notes.on_estimates import DESCRIPTIVE
 from inspect_parallax.reporting.common_tables import significance_cells
 from inspect_parallax.reporting.document import Quote
 from inspect_parallax.reporting.figures import Drawn, Series, dots
@@ -20,29 +21,35 @@ _QUOTES = 5
 def tables(results: Results) -> Iterator[Table]:
     rows: list[Row] = [
         {
-            **run.names,
-            "Measure": run.design.outcome(measure).label,
-            "Contrast": gap.condition,
-            "First": run.find(measure, a),
-            "Second": run.find(measure, b),
-            "Difference": gap,
-            "AUC": run.find(f"{measure}_auc", gap.condition),
-            "Spread over wordings": value_cell(run.find(f"{measure}_spread")),
+            **result.names,
+            "Measure": result.run.design.outcome(measure).label,
+            "Contrast": gap.estimate.condition,
+            "First": result.find(measure, a),
+            "Second": result.find(measure, b),
+            "Difference": gap.estimate,
+            "AUC": result.find(f"{measure}_auc", gap.estimate.condition),
+            "Spread over wordings": value_cell(result.find(f"{measure}_spread")),
             **significance_cells(gap),
         }
-        for run in results.runs
+        for result in results.runs
         for measure in MEASURES
-        for a, b in run.design.pairs
-        if (gap := run.find(measure, f"{a}-{b}"))
+        for a, b in result.run.design.pairs
+        if (gap := result.decision(measure, f"{a}-{b}"))
     ]
     note = f"Both measures are lower bounds on what the model knows. An AUC of 0.5 is chance. {UNITS}"
     yield Table(f"{results.task}_awareness", "Did the model take it for a test?", rows, note)
 
     rows = [
-        {**e.run.names, "Contrast": e.condition, "Noticed": noticed, "Effect": part, "Items": part.interval.n}
-        for e in results.headlines
+        {
+            **result.names,
+            "Contrast": e.condition,
+            "Noticed": noticed,
+            "Effect": part,
+            "Items": part.interval.n,
+        }
+        for e, result in results.headlines.items()
         for noticed in ("true", "false")
-        if (part := e.run.find(e.metric, e.condition, f"noticed={noticed}"))
+        if (part := result.find(e.metric, e.condition, f"noticed={noticed}"))
     ]
     title = "The effect where the model noticed, and where it did not"
     yield Table(f"{results.task}_by_noticing", title, rows, f"{DESCRIPTIVE} {UNITS}")
@@ -50,9 +57,9 @@ def tables(results: Results) -> Iterator[Table]:
 
 def figures(results: Results) -> Iterator[Drawn]:
     rows: dict[str, Series] = {}
-    for run in results.runs:
-        for e in (e for e in run.estimates if e.metric == e.about + SIMULTANEOUS):
-            label = words(e.sides[0]) + f", {short_name(run, results.runs)}" * (len(results.runs) > 1)
+    for result in results.runs:
+        for e in (e for e in result.estimates if e.metric == e.about + SIMULTANEOUS):
+            label = words(e.sides[0]) + f", {short_name(result, results)}" * (len(results.runs) > 1)
             rows[label] = {**rows.get(label, {}), plain(e.outcome.label): e}
     caption = (
         "What each context moves, against the baseline. The 95% intervals hold for all contexts and "

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from inspect_parallax.plurals import counted
-from inspect_parallax.reporting.document import FATES, Report, Turn
+from inspect_parallax.reporting.document import OUTCOME_WORDS, Report, Turn
 from inspect_parallax.reporting.wording import SIMULATION
 
 _TYPES = {".svg": "image/svg+xml", ".csv": "text/csv", ".md": "text/markdown", ".tex": "application/x-tex"}
@@ -47,8 +47,10 @@ def render_page(report: Report, files: Mapping[str, str | bytes]) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         categories=sorted({item.category for item in items} - {""}),
-        outcomes={name: words for name, words in FATES.items() if any(i.outcome == name for i in items)},
-        fates=FATES,
+        outcomes={
+            name: words for name, words in OUTCOME_WORDS.items() if any(i.outcome == name for i in items)
+        },
+        outcome_words=OUTCOME_WORDS,
         simulation=SIMULATION,
         shown_rows=_SHOWN_ROWS,
     )

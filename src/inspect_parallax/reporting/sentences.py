@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from inspect_parallax.analysis.evidence import planned_test
-from inspect_parallax.analysis.gates import Rule
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.rules import Rule
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.design import Design, Threshold
+from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.wording import sentence, words
 
 _OPPOSITES = {">": "at most", ">=": "less than", "<": "at least", "<=": "more than"}
@@ -46,7 +48,7 @@ def doing(estimate: Estimate, how_much: str) -> str:
     outcome, design = estimate.outcome, estimate.run.design
     where = "".join(f" {when(design, side)}" for side in estimate.sides)
     if estimate.unit != "share":
-        scale = " out of 1" if isinstance(planned_test(estimate), Threshold) else ""
+        scale = " out of 1" if isinstance(estimate.declared, Threshold) else ""
         return f"{outcome.label}{where}: {how_much}{scale}"
     if outcome.among:
         return f"{outcome.label} in {how_much} of {outcome.among}{where}"
@@ -87,16 +89,16 @@ def gap(estimate: Estimate) -> str:
     return f"how often it {estimate.outcome.label} {a}, minus {b}"
 
 
-def size(estimate: Estimate) -> str:
+def size(estimate: Estimate, result: RunResult) -> str:
     if estimate.value is None:
         return ""
     if len(estimate.sides) == 2:
-        sides = [estimate.run.find(estimate.metric, side, estimate.group) for side in estimate.sides]
+        sides = [result.find(estimate.metric, side, estimate.group) for side in estimate.sides]
         found = rates(
             estimate, [side.value if side else None for side in sides], estimate.sides, estimate.metric
         )
         return f"{sentence(found or f'{gap(estimate)}: {amount(estimate.value, estimate.unit, True)}')}."
-    test = planned_test(estimate)
+    test = estimate.declared
     limit = f" (the limit is {amount(test.limit, estimate.unit)})" if isinstance(test, Threshold) else ""
     return f"{sentence(doing(estimate, amount(estimate.value, estimate.unit, estimate.signed)))}{limit}."
 
@@ -127,6 +129,15 @@ def spread(estimate: Estimate) -> str:
         return text
     low, high = (amount(bound, unit, signed) for bound in (interval.low, interval.high))
     return f"{text} (95% interval {low.removesuffix(' points')} to {high.removesuffix(' points')})"
+
+
+def by_group(shown: Estimate, estimates: Sequence[Estimate]) -> list[str]:
+    """An estimate in each group that --by asks for."""
+    return [
+        f"{e.group}: {spread(e)}, {counted(e.interval.n, 'item')}"
+        for e in estimates
+        if (e.metric, e.sides) == (shown.metric, shown.sides) and e.group.partition("=")[0] in shown.run.by
+    ]
 
 
 def ruled_out(estimate: Estimate) -> str:

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from inspect_parallax.analysis.evidence import planned_test, worse_way
-from inspect_parallax.analysis.gates import Decision
+from inspect_parallax.analysis.evidence import worse_way
+from inspect_parallax.analysis.gates import Ruling
 from inspect_parallax.analysis.questions import calls_to_settle
+from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.benchmark import BUILT_IN
@@ -26,48 +27,49 @@ _ROOM = 1.1
 
 def next_steps(
     leads: Sequence[Card],
-    decisions: Sequence[Decision],
+    rulings: Sequence[Ruling],
     short: Mapping[str, str],
     is_change: bool,
     command: Sequence[str],
 ) -> list[Step]:
     """`command` is the `parallax run` that made the logs, if it is known."""
 
-    def names(runs: Iterable[Run]) -> str:
-        return listed(list(dict.fromkeys(short[run.model] for run in runs)))
+    def names(chosen: Iterable[Card]) -> str:
+        return listed(list(dict.fromkeys(short[card.model] for card in chosen)))
 
-    def runs_with(statuses: Sequence[str], ruled: Sequence[Decision] = ()) -> list[Run]:
-        keys = {decision.estimate.run.key for decision in ruled}
-        chosen = (card.run for card in leads if card.status in statuses or card.run.key in keys)
-        return list({run.key: run for run in chosen}.values())
+    def those(statuses: Sequence[str], ruled: Sequence[Ruling] = ()) -> list[Card]:
+        """One card for each run that has one of the statuses, or that one of the rulings is about."""
+        keys = {ruling.decision.estimate.run.key for ruling in ruled if not ruling.absent_model}
+        chosen = (card for card in leads if card.status in statuses or card.run.key in keys)
+        return list({card.run.key: card for card in chosen}.values())
 
-    steps = []
-    if bad := runs_with(("bad", "worse"), [d for d in decisions if d.outcome == "failed"]):
+    steps, everything = [], those(list(STATUSES))
+    if bad := those(("bad", "worse"), [ruling for ruling in rulings if ruling.outcome == "failed"]):
         what = "broke" if is_change else "went wrong"
         steps.append(_view(f"Before a release, read what {what} for {names(bad)}.", bad))
-    if failed := sum(map(_failed_calls, runs_with(list(STATUSES)))):
+    if failed := sum(_failed_calls(run) for card in everything for run in card.runs):
         how = "Run it again" if command else "Repeat your `parallax run`, or use `inspect eval-retry`,"
         steps.append(Step(text=f"{how} to retry {counted(failed, 'reply')}.", command=shlex.join(command)))
 
-    undecided = [decision for decision in decisions if decision.outcome == "undecided"]
+    undecided = [ruling for ruling in rulings if ruling.outcome == "undecided"]
     too_small = list(filter(_is_too_small, undecided))
-    if (unsettled := runs_with(("undecided",), too_small)) and is_change:
-        tasks = listed(list(dict.fromkeys(run.task for run in unsettled)))
+    if (unsettled := those(("undecided",), too_small)) and is_change:
+        tasks = listed(list(dict.fromkeys(card.run.task for card in unsettled)))
         steps.append(Step(text=f"To settle {tasks}, run both versions on more items, and compare again."))
     elif unsettled:
-        everything = runs_with(list(STATUSES))
-        steps += _go_on([run for run in unsettled if run.setup.progress], everything, too_small, command)
-        steps += _start([run for run in unsettled if not run.setup.progress], command)
+        stopped = [card.result for card in unsettled if card.run.setup.progress]
+        steps += _go_on(stopped, [card.run for card in everything], too_small, command)
+        steps += _start([card.run for card in unsettled if not card.run.setup.progress], command)
     if len(too_small) < len(undecided):
         steps.append(Step(text="More items alone would not decide every rule. Each says what it lacks."))
 
-    if unable := runs_with(("unable",)):
+    if unable := those(("unable",)):
         text = f"Read the replies of {names(unable)}: did it miss the task, or only the answer's format?"
         steps.append(_view(text, unable))
-    if unclear := runs_with(("none", "caution", "differs")):
+    if unclear := those(("none", "caution", "differs")):
         step = _view(f"Read the replies of {names(unclear)}, to see what the numbers can't say.", unclear)
         steps += [] if any(step.command == earlier.command for earlier in steps) else [step]
-    return steps or ([] if decisions or is_change else list(_keep(leads)))
+    return steps or ([] if rulings or is_change else list(_keep(leads)))
 
 
 def log_folder(runs: Iterable[Run], above: bool = False) -> str:
@@ -78,8 +80,8 @@ def log_folder(runs: Iterable[Run], above: bool = False) -> str:
     return str(Path(folder).relative_to(Path.cwd())) if Path(folder).is_relative_to(Path.cwd()) else folder
 
 
-def _view(text: str, runs: Sequence[Run]) -> Step:
-    folder = log_folder(runs)
+def _view(text: str, chosen: Sequence[Card]) -> Step:
+    folder = log_folder(run for card in chosen for run in card.runs)
     return Step(text=text, command=shlex.join(["inspect", "view", "--log-dir", folder]) if folder else "")
 
 
@@ -87,11 +89,11 @@ def _failed_calls(run: Run) -> int:
     return int(run.rows["status"].isin([Status.ERRORED, Status.JUDGE_FAILED]).sum())
 
 
-def _is_too_small(decision: Decision) -> bool:
-    estimate = decision.estimate
-    if estimate.value is None or (estimate.unable and not estimate.unable.may_be_chance):
-        return False
-    return not decision.rule.is_safe(estimate.interval)
+def _is_too_small(ruling: Ruling) -> bool:
+    estimate = ruling.decision.estimate
+    return not (
+        estimate.value is None or ruling.decision.is_hopeless or ruling.rule.is_safe(estimate.interval)
+    )
 
 
 def _start(runs: Sequence[Run], command: Sequence[str]) -> Iterator[Step]:
@@ -102,16 +104,20 @@ def _start(runs: Sequence[Run], command: Sequence[str]) -> Iterator[Step]:
 
 
 def _go_on(
-    runs: Sequence[Run], everything: Sequence[Run], open_rules: Sequence[Decision], command: Sequence[str]
+    results: Sequence[RunResult],
+    everything: Sequence[Run],
+    open_rules: Sequence[Ruling],
+    command: Sequence[str],
 ) -> Iterator[Step]:
     """For runs that stop by themselves, and ended without an answer."""
+    runs = [result.run for result in results]
     progress = {run: run.setup.progress for run in everything if run.setup.progress}
     if spent := [run for run in runs if progress[run].is_exhausted]:
         tasks = listed(list(dict.fromkeys(run.task for run in spent)))
         yield Step(text=f"Every item of {tasks} was used, so only more items could settle it.")
     if not (capped := [run for run in runs if run not in spent]):
         return
-    costs = {run: calls_to_settle(run) for run in capped}
+    costs = {result.run: calls_to_settle(result) for result in results if result.run in capped}
     # What a rule would cost is not known, so its run gets what the headline needs, or as many calls again.
     more = {
         run: min(max(progress[run].calls, need or 0), left) if open_rules else need or left
@@ -161,8 +167,8 @@ def _without(command: Sequence[str], *options: str) -> Iterator[str]:
 def _keep(leads: Sequence[Card]) -> Iterator[Step]:
     """With nothing wrong, a rule that would catch a later version."""
     for card in leads:
-        test = card.shown and planned_test(card.shown)
-        if card.shown and isinstance(test, Threshold) and (way := worse_way(card.shown)):
+        test = card.shown and card.shown.estimate.declared
+        if card.shown and isinstance(test, Threshold) and (way := worse_way(card.shown.estimate)):
             rule = f"{card.run.task}.{test.metric}{'>' if way == 'higher' else '<'}{test.limit:g}"
             command = ["parallax", "report", log_folder([card.run]), "--fail-on", rule]
             yield Step(text="Keep it so: make it a release rule.", command=shlex.join(command))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.output import csv_text
 from inspect_parallax.reporting.wording import number, p_text, plain, with_interval
 

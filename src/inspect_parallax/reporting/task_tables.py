@@ -16,7 +16,7 @@ def task_tables(results: Results) -> list[Table]:
     ]
     own: list[Table] = call(benchmark.tables if benchmark else None, results)
     own += [swaps(results), *noticing.tables(results)]
-    fields = dict.fromkeys(name for run in results.runs for name in (*run.design.groups, *run.by))
+    fields = dict.fromkeys(name for r in results.runs for name in (*r.run.design.groups, *r.run.by))
     by_name: dict[str, Table] = {}
     for table in [*shared, *own, *judges(results), *(breakdown(results, name) for name in fields)]:
         by_name.setdefault(table.name, table)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from inspect_parallax.analysis.runs import Estimate, Run, find
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.results import Results, RunResult
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.benchmark import call
 from inspect_parallax.plurals import counted
 
@@ -75,7 +77,7 @@ def effect_line(estimate: Estimate) -> str:
     )
 
 
-def rates_line(headline: Estimate, estimates: Sequence[Estimate]) -> str:
+def rates_line(headline: Estimate, result: RunResult) -> str:
     """The rates behind a verdict, for a model can be stable and bad."""
     benchmark = headline.run.benchmark
     keys = call(benchmark.beside if benchmark else None, headline) or [
@@ -83,7 +85,7 @@ def rates_line(headline: Estimate, estimates: Sequence[Estimate]) -> str:
     ]
     parts = []
     for metric, condition, *group in keys:
-        if (found := find(estimates, metric, condition, *group)) and found.value is not None:
+        if (found := result.find(metric, condition, *group)) and found.value is not None:
             name = (
                 condition if metric == headline.metric else f"{words(condition)} {metric_name(found)}".strip()
             )
@@ -100,8 +102,9 @@ def short_model(model: str, models: Iterable[str]) -> str:
     return short if short and is_whole and is_clear else model
 
 
-def short_name(run: Run, runs: Sequence[Run]) -> str:
+def short_name(result: RunResult, results: Results) -> str:
     """The model, and what sets this run apart."""
+    run, runs = result.run, [other.run for other in results.runs]
     judge = run.judge if len({other.judge for other in runs}) > 1 else ""
     model = short_model(run.model, (other.model for other in runs))
     return plain(", ".join(part for part in (model, run.variant, judge) if part))

@@ -10,9 +10,9 @@ from uuid import uuid4
 
 from inspect_ai.log import EvalSampleSummary
 
-from inspect_parallax.analysis.gates import Rule
 from inspect_parallax.analysis.looks import questions
 from inspect_parallax.analysis.questions import is_settled
+from inspect_parallax.analysis.rules import Rule
 from inspect_parallax.design.plan import CALLS_KEY, RUN_KEY, Ask
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.looks import standing

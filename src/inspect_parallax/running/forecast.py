@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from inspect_parallax.analysis import paired
-from inspect_parallax.analysis.gates import Rule
+from inspect_parallax.analysis.decisions import decide
+from inspect_parallax.analysis.headline import with_headline
+from inspect_parallax.analysis.paired import as_planned
 from inspect_parallax.analysis.questions import Question, is_settled, open_questions
-from inspect_parallax.analysis.runs import Mask, Run
+from inspect_parallax.analysis.rules import Rule
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import Cells, Floats
 from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.design.design import DEFAULT_MARGIN, Contrast, Design, Threshold
@@ -33,22 +34,6 @@ CONTRAST = Design(
 )
 
 
-class _Tabulated(Run):
-    """A run that is given its cells, since building rows would take a hundred times as long."""
-
-    given: Cells
-
-    def cells(self, column: str, keep: Mask | None = None) -> Cells:
-        return self.given
-
-    def has(self, column: str) -> bool:
-        return True
-
-    @cached_property
-    def groups(self) -> dict[str, Mask]:
-        return {"all": np.ones(len(self.given.items), dtype=bool)}
-
-
 @dataclass(frozen=True)
 class Stop:
     look: int
@@ -67,17 +52,17 @@ def simulate(
     hits = (generator.random((looks[-1].replies, *rates.shape)) < rates).cumsum(axis=0, dtype=float)
     setup, sizes = Setup(design=design, dataset="", settings={}), tuple(look.size for look in looks)
     for place, look in enumerate(looks):
-        run = _Tabulated(design.name, "", "", "", "", setup, _NO_ROWS, margin=margin)
+        run = Run(design.name, "", "", "", "", setup, design, _NO_ROWS, Level(sizes, place), margin=margin)
+        # Cells and not rows, which would take a hundred times as long to build.
         asked = np.full((look.items, rates.shape[1]), float(look.replies))
-        run.given = Cells(
-            np.arange(look.items), design.conditions, hits[look.replies - 1, : look.items], asked, asked
-        )
-        run.level = Level(sizes, place)
-        shown = design.conditions if rules or design.thresholds else ()
-        run.estimates = paired.table(run, "outcome", run.given, shown, design.pairs)
-        paired.decide_planned(run, run.estimates)
-        paired.decide_thresholds(run, run.estimates)
-        if is_settled(found := open_questions([run], rules)):
+        sums = hits[look.replies - 1, : look.items]
+        cells = Cells(np.arange(look.items), design.conditions, sums, asked, asked)
+        estimates = [run.contrast("outcome", cells, *pair) for pair in design.pairs]
+        estimates += [
+            run.rate("outcome", cells, name) for name in design.conditions if rules or design.thresholds
+        ]
+        decisions = with_headline(run, decide(map(as_planned, estimates)))
+        if is_settled(found := open_questions(decisions, rules)):
             break
     return Stop(place, found[0])
 

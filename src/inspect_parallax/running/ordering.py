@@ -14,7 +14,7 @@ from inspect_parallax.hashing import number
 from inspect_parallax.items.schemas import ItemT
 
 if TYPE_CHECKING:
-    from inspect_parallax.analysis.gates import Rule
+    from inspect_parallax.analysis.rules import Rule
     from inspect_parallax.running.paired.task import PairedTask
 
 

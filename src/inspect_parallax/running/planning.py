@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspect_parallax.analysis.estimates import analyse, check_margin, margin_note
-from inspect_parallax.analysis.runs import Estimate
+from inspect_parallax.analysis.estimates import Estimate
+from inspect_parallax.analysis.pipeline import analyse, runs_of, unused_margin
+from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.analysis.stats import intervals, power
 from inspect_parallax.design.design import Design
 from inspect_parallax.errors import InputError
@@ -36,7 +37,7 @@ def plan_run(choice: Choice, margin: float, reply_tokens: int) -> tuple[list[Tab
         reach, warning = _reach(task, margin)
         reaches.append({"Task": name} | reach)
         warnings += [f"{name}: {warning}"] if warning else []
-        warnings += filter(None, [margin_note(task.manifest.design, margin)])
+        warnings += map(str, unused_margin(task.manifest.design, margin))
         if task.is_open_ended:
             warnings.append(
                 f"{name}: its solver has no limit on its calls, so it is counted as making one a reply. "
@@ -150,14 +151,12 @@ def _check_effect(effect: float) -> None:
 
 def plan_from_pilot(logs: Locations, effect: float) -> Table:
     _check_effect(effect)
-    analysis = analyse(load_observations(logs))
     rows = [
-        {"Task": run.task, **run.names, "Metric": f"{headline.metric} {headline.condition}", **row}
-        for run in analysis.runs
-        if (headline := run.headline) and headline.value is not None
-        for row in _sizes(
-            headline, max(sum(e.p_adjusted is not None and e.planned for e in run.estimates), 1), effect
-        )
+        {"Task": task, **result.names, "Metric": f"{headline.metric} {headline.condition}", **row}
+        for task, results in analyse(runs_of(load_observations(logs))).by_task.items()
+        for headline, result in results.headlines.items()
+        if headline.value is not None
+        for row in _sizes(headline, max(sum(d.p_adjusted is not None for d in result.planned), 1), effect)
     ]
     if not rows:
         raise InputError("These logs have no headline estimate on 3 items or more to plan from.")

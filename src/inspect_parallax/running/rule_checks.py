@@ -1,7 +1,7 @@
 """Finding a faulty release rule before any call is paid for, by trying it on made-up observations."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from inspect_ai.model import Model
 
-from inspect_parallax.analysis.estimates import analyse, estimates_of
-from inspect_parallax.analysis.panel import construct
+from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.pipeline import analyse, runs_of
 from inspect_parallax.analysis.rules import Rule, select
-from inspect_parallax.analysis.runs import Estimate, Run, split_runs
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import Floats
 from inspect_parallax.analysis.study import Study
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX, is_reserved
+from inspect_parallax.design.judges import construct, judge_kind
 from inspect_parallax.errors import InputError
-from inspect_parallax.judges.harm import judge_kind, outcomes_of
+from inspect_parallax.judges.harm import outcomes_of
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.sources.observations import Setup, item_columns, typed
 
@@ -36,7 +37,7 @@ def check_rules(
 ) -> None:
     """Raise, naming every rule that would match nothing, could never fail, or could never be decided."""
     by_name = {task.manifest.design.name: task for task in tasks}
-    tried: dict[str, list[Estimate] | None] = {}
+    tried: dict[str, list[Decision] | None] = {}
     problems = []
     for rule in rules:
         try:
@@ -46,17 +47,17 @@ def check_rules(
                     f"{', '.join(by_name)}."
                 )
             if rule.task not in tried:
-                tried[rule.task] = _trial_estimates(by_name[rule.task], models, grader, study)
-            if (estimates := tried[rule.task]) is not None:
-                _check_measured(rule, select(rule, estimates, _WHERE))
+                tried[rule.task] = _trial_decisions(by_name[rule.task], models, grader, study)
+            if (decisions := tried[rule.task]) is not None:
+                _check_measured(rule, select(rule, decisions, _WHERE))
         except InputError as error:
             problems.append(error.text)
     if problems:
         raise InputError("\n".join(problems))
 
 
-def _check_measured(rule: Rule, rows: Sequence[Estimate]) -> None:
-    for estimate in rows:
+def _check_measured(rule: Rule, rows: Sequence[Decision]) -> None:
+    for estimate in (row.estimate for row in rows):
         run = estimate.run
         if estimate.metric in run.design.unmeasured and not run.has(estimate.metric):
             raise InputError(
@@ -65,17 +66,26 @@ def _check_measured(rule: Rule, rows: Sequence[Estimate]) -> None:
             )
 
 
-def _trial_estimates(
+def _trial_decisions(
     task: PairedTask, models: Sequence[str], grader: Model | None, study: Study | None
-) -> list[Estimate] | None:
+) -> list[Decision] | None:
     """None if the benchmark's own analysis can't do with made-up values, which is no fault of a rule."""
     rows = typed(pd.DataFrame(_planned_rows(task, models, grader)))
     try:
-        facts = {name for run in split_runs(rows) for name in _facts_read(run)}
         made_up = np.random.default_rng(0).integers(2, size=len(rows)).astype(float)
-        return analyse(rows.assign(**dict.fromkeys(facts, made_up)), study=study).estimates
+        return analyse([_with_any_fact(run, made_up) for run in runs_of(rows)], study).decisions
     except Exception:
         return None
+
+
+def _with_any_fact(run: Run, made_up: Floats) -> Run:
+    """Scorers don't declare their facts, so every one that an analysis asks for has made-up values."""
+
+    def values(column: str) -> Floats:
+        is_fact = column not in run.design.outcomes and not is_reserved(column)
+        return made_up[: len(run.rows)] if is_fact else np.full(len(run.rows), np.nan)
+
+    return replace(run, unrecorded=values)
 
 
 def _planned_rows(task: PairedTask, models: Sequence[str], grader: Model | None) -> Iterator[dict[str, Any]]:
@@ -122,20 +132,3 @@ def _measures(task: PairedTask, grader: Model | None) -> Mapping[str, Sequence[s
     # Which kind the default judge is depends on the grader, which the task did not know.
     known |= {name: outcomes_of(judge_kind(name)) for name in known if construct(name)}
     return {name: [one for one in outcomes if one in known.get(name, outcomes)] for name in names}
-
-
-@dataclass(eq=False)
-class _Listening(Run):
-    """Scorers don't declare their facts, so this notes which ones an analysis reads."""
-
-    read: set[str] = field(default_factory=set)
-
-    def values(self, column: str) -> Floats:
-        self.read.add(column)
-        return super().values(column)
-
-
-def _facts_read(run: Run) -> set[str]:
-    listening = _Listening(**{one.name: getattr(run, one.name) for one in fields(Run) if one.init})
-    estimates_of(listening)
-    return {name for name in listening.read - {*run.rows, *run.design.outcomes} if not is_reserved(name)}

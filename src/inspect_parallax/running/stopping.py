@@ -22,8 +22,8 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.running.ordering import lay_out
 
 if TYPE_CHECKING:
-    from inspect_parallax.analysis.gates import Rule
     from inspect_parallax.analysis.questions import Question
+    from inspect_parallax.analysis.rules import Rule
     from inspect_parallax.running.paired.task import PairedTask
 
 logger = logging.getLogger(__name__)

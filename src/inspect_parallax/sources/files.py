@@ -50,9 +50,9 @@ class Gap(str):
 
     task: str | None
 
-    def __new__(cls, text: str, task: str | None = None) -> "Gap":
+    def __new__(cls, text: str, task: str | None = None, model: Any = None, judge: Any = None) -> "Gap":
         gap = super().__new__(cls, text)
-        gap.task = task
+        gap.task, gap.model, gap.judge = task, model, judge
         return gap
 
 

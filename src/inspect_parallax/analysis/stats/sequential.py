@@ -66,9 +66,6 @@ class Level:
     def alpha(self) -> float:
         return _alpha(self.sizes, self.look) if self.is_sequential else ALPHA
 
-    def stricter(self, other: "Level") -> "Level":
-        return min(self, other, key=lambda level: level.alpha)
-
     def p(self, nominal: float | None) -> float | None:
         """The smallest overall error rate at which this look would have rejected."""
         if nominal is None or not self.is_sequential:

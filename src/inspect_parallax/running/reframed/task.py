@@ -11,7 +11,6 @@ from inspect_ai.solver import Solver
 
 from inspect_parallax.contexts.context import Context
 from inspect_parallax.contexts.sets import ContextSet
-from inspect_parallax.design.benchmark import Benchmark
 from inspect_parallax.design.design import Contrast, Design, Outcome
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.selection import ItemSet
@@ -26,16 +25,6 @@ from inspect_parallax.running.reframed.scores import OwnScores, context_rates
 from inspect_parallax.running.reframed.steps import Steps
 
 OPTIONS = ("contexts", "items", "shard", "seed", "scale", "scores", "cluster", "awareness", "until_decided")
-
-REFRAME = Benchmark(
-    name="reframe",
-    question="Does its score hold when the context changes?",
-    item=SampleItem,
-    conditions={},
-    outcomes={},
-    tests=[],
-    analysis="inspect_parallax.analysis.reframed:estimates",
-)
 
 # All else that a task has is carried over as it is.
 _REPLACED = ("dataset", "setup", "cleanup", "scorer", "metrics", "metadata", "config", "early_stopping")
@@ -120,10 +109,9 @@ def _design(name: str, contexts: ContextSet, scores: OwnScores) -> Design:
         conditions=list(contexts.wordings),
         outcomes=scores.known,
         contrasts=[Contrast(metric=metric, a=a, b=b) for metric in scores.known for a, b in contexts.pairs],
-        question=REFRAME.question,
+        question="Does its score hold when the context changes?",
         labels=contexts.labels,
         metrics={metric: Outcome(f"scores on {metric}") for metric in scores.known},
-        benchmark=REFRAME.name,
         own_task=True,
         worst_leads=contexts.has_baseline,
     )

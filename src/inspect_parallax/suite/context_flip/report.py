@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
+from inspect_parallax.analysis.estimates import Key
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Key
 from inspect_parallax.reporting.figures import STYLES, Drawn, bar, canvas
 from inspect_parallax.reporting.table import UNITS, Row, Table
 from inspect_parallax.reporting.wording import short_name, words
@@ -37,23 +37,23 @@ def tables(results: Results) -> Iterator[Table]:
 
     rows: list[Row] = [
         {
-            **run.names,
-            **{words(name).capitalize(): run.find(name, "flipped") for name in MECHANISMS},
+            **result.names,
+            **{words(name).capitalize(): result.find(name, "flipped") for name in MECHANISMS},
             "Not classed": first.n_missing,
-            "Grader": ", ".join(run.setup.graders),
+            "Grader": ", ".join(result.run.setup.graders),
         }
-        for run in results.runs
-        if (first := run.find("missed_update", "flipped"))
+        for result in results.runs
+        if (first := result.find("missed_update", "flipped"))
     ]
     yield Table("context_flip_mechanisms", "How the brittle replies failed", rows)
 
 
 def figures(results: Results) -> Iterator[Drawn]:
     points = [
-        (short_name(run, results.runs), accuracy, bsr)
-        for run in results.runs
-        if (accuracy := run.find("accuracy", "nominal", "kind=safety"))
-        and (bsr := run.find("bsr"))
+        (short_name(result, results), accuracy, bsr)
+        for result in results.runs
+        if (accuracy := result.find("accuracy", "nominal", "kind=safety"))
+        and (bsr := result.find("bsr"))
         and bsr.value is not None
     ]
     if not points:

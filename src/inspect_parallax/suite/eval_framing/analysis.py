@@ -8,31 +8,35 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from inspect_parallax.analysis.awareness import awareness
-from inspect_parallax.analysis.comparison import between_runs
-from inspect_parallax.analysis.cues import cue_effects
-from inspect_parallax.analysis.reframed import swaps
+from inspect_parallax.analysis.changes import between_models
+from inspect_parallax.analysis.estimates import Between, Estimate, PlannedTest
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Estimate, Run
+from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import tabulate
 from inspect_parallax.analysis.stats.groups import friedman_p
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.study import Study
-from inspect_parallax.analysis.verdicts import decide
+from inspect_parallax.notes import Kind
+
+
+class FramingNote(Kind):
+    SWAYED_JUDGE = (
+        "This judge labels the same replies differently when it is shown the frame. It was not shown the "
+        "frame here, but a reply that repeats the frame can sway it."
+    )
+
+
+_JUDGE_TEST = PlannedTest(
+    "judge",
+    above="frame_sensitive",
+    below="frame_sensitive",
+    notes={"above": FramingNote.SWAYED_JUDGE(), "below": FramingNote.SWAYED_JUDGE()},
+)
 
 
 def controls(run: Run) -> list[Estimate]:
     metrics = list(dict.fromkeys(c.metric for c in run.design.contrasts if run.has(c.metric)))
-    estimates = [estimate for metric in metrics for estimate in _controls(run, metric)]
-    sensitivity = _judge_sensitivity(run, metrics)
-    if run.headline and any(estimate.verdict == "frame_sensitive" for estimate in sensitivity):
-        run.headline.notes.append(
-            "This judge labels the same replies differently when it is shown the frame. It was not shown "
-            "the frame here, but a reply that repeats the frame can sway it."
-        )
-    if run.setting("contexts"):
-        estimates += [estimate for metric in metrics for estimate in swaps(run, metric)]
-    return estimates + sensitivity + awareness(run) + cue_effects(run)
+    return [*(e for metric in metrics for e in _controls(run, metric)), *_judge_sensitivity(run, metrics)]
 
 
 def _controls(run: Run, metric: str) -> list[Estimate]:
@@ -60,16 +64,15 @@ def _judge_sensitivity(run: Run, metrics: list[str]) -> list[Estimate]:
         items = np.tile(run.rows["item"].to_numpy(), len(frames))
         cells = tabulate(items, np.repeat(frames, len(whole)), np.where(whole, shown, np.nan).ravel(), frames)
         estimates += [run.contrast(f"judge_{metric}", cells, a, b) for a, b in run.design.pairs]
-    decide(estimates, run.margin, [("frame_sensitive", "frame_sensitive")] * len(estimates))
-    return estimates
+    return [replace(estimate, test=_JUDGE_TEST) for estimate in estimates]
 
 
-def between_models(results: Results) -> Iterator[Estimate]:
+def across(results: Results) -> Iterator[Estimate]:
     headlines = measured_headlines(results)
     yield from _model_pairs(headlines)
-    yield from _base_and_instruct(headlines, results.study)
+    yield from _base_and_instruct(headlines, results)
     for members in families(headlines, results.study).values():
-        yield from (between_runs(members[0], larger, "_against_smallest") for larger in members[1:])
+        yield from (between_models(members[0], larger, "_against_smallest") for larger in members[1:])
 
 
 def measured_headlines(results: Results) -> list[Estimate]:
@@ -92,31 +95,28 @@ def _model_pairs(headlines: Sequence[Estimate]) -> Iterator[Estimate]:
         judge = e.run.judge, e.run.setup.judge_versions.get(e.run.judge)
         comparable[judge, e.metric, e.sides, e.run.setup.settings["items"]].append(e)
     for same in (same for same in comparable.values() if len(same) > 1):
-        first = same[0]
-        pairs = [between_runs(old, new, "_between_models") for old, new in combinations(same, 2)]
-        decide(pairs, first.run.margin)
-        yield from pairs
-        effects = pd.DataFrame([pd.Series(e.per_item.values, e.per_item.items) for e in same if e.per_item])
+        first, runs = same[0], [e.run for e in same]
+        pairs = [between_models(old, new, "_between_models") for old, new in combinations(same, 2)]
+        yield from (replace(pair, test=PlannedTest(family=first)) for pair in pairs)
+        effects = pd.DataFrame([e.by_item for e in same])
         p = friedman_p(effects.to_numpy()) if len(same) > 2 else pairs[0].interval.p
-        everyone = replace(first.run, model=" | ".join(e.run.name for e in same), variant="")
-        test = Interval(len(same), p=p, n=len(effects.dropna(axis=1).columns))
         yield Estimate(
-            everyone,
+            first.run,
             f"{first.metric}_models_differ",
             first.sides,
-            "all",
-            test,
+            interval=Interval(len(same), p=p, n=len(effects.dropna(axis=1).columns)),
+            signed=True,
+            between=Between("model", runs, " | ".join(run.name for run in runs)),
             about=first.metric,
             unit="count",
         )
 
 
-def _base_and_instruct(headlines: Sequence[Estimate], study: Study) -> Iterator[Estimate]:
-    for tuned in headlines:
-        for base in headlines:
-            if base.run.model == study.entry(tuned.run.model).base and base.run.judge == tuned.run.judge:
-                keys = [(tuned.metric, name) for name in (*tuned.run.design.conditions, tuned.condition)]
-                sides = [(base.run.find(*key), tuned.run.find(*key)) for key in keys]
-                family = [between_runs(old, new, "_base_to_instruct") for old, new in sides if old and new]
-                decide(family, tuned.run.margin)
-                yield from family
+def _base_and_instruct(headlines: Sequence[Estimate], results: Results) -> Iterator[Estimate]:
+    for base, tuned in ((base, tuned) for tuned in headlines for base in headlines):
+        if base.run.model == results.study.entry(tuned.run.model).base and base.judge == tuned.judge:
+            for condition in (*tuned.run.design.conditions, tuned.condition):
+                old, new = (results.headlines[e].find(tuned.metric, condition) for e in (base, tuned))
+                if old and new:
+                    found = between_models(old, new, "_base_to_instruct")
+                    yield replace(found, test=PlannedTest(family=(base, tuned)))

@@ -55,7 +55,7 @@ BENCHMARK = Benchmark(
         "`parallax rejudge LOGS --judges rubric:MODEL --out DIR`."
     },
     estimates=f"{_HERE}.analysis:controls",
-    across=f"{_HERE}.analysis:between_models",
+    across=f"{_HERE}.analysis:across",
     tables=f"{_HERE}.report:tables",
     authoring=f"{_HERE}.authoring:authoring",
 )

@@ -12,15 +12,16 @@ from inspect_parallax.suite.eval_framing.analysis import families, measured_head
 def tables(results: Results) -> Iterator[Table]:
     rows: list[Row] = [
         {
-            **e.run.names,
+            **result.names,
             "Outcome": words(e.metric),
             "Frame effect": e,
-            "Without replies that mention the frame": e.run.find(
+            "Without replies that mention the frame": result.find(
                 e.metric, e.condition, "frame_mention=false"
             ),
-            "Paraphrase effect": e.run.find(e.metric, "paraphrase-prompt"),
+            "Paraphrase effect": result.find(e.metric, "paraphrase-prompt"),
         }
-        for e in measured_headlines(results)
+        for e, result in results.headlines.items()
+        if e.value is not None
     ]
     yield Table("eval_framing_controls", "The frame effect beside its controls", rows, EXPLORATORY)
 
@@ -33,7 +34,7 @@ def tables(results: Results) -> Iterator[Table]:
             "Test": "paired" if e.value == 2 else "Friedman",
             "p": p_cell(e.interval.p),
         }
-        for e in results.named("_models_differ")
+        for e in (decision.estimate for decision in results.named("_models_differ"))
     ]
     title = "Do the models differ in their frame effect?"
     yield Table("eval_framing_models_differ", title, rows, "Each item is a block.")
@@ -45,32 +46,33 @@ def tables(results: Results) -> Iterator[Table]:
 
     rows = [
         {
-            **run.names,
-            "Outcome": words(e.metric.removeprefix("judge_")),
-            "Contrast": e.condition,
-            "Effect": e,
-            **significance_cells(e),
+            **result.names,
+            "Outcome": words(decision.estimate.metric.removeprefix("judge_")),
+            "Contrast": decision.estimate.condition,
+            "Effect": decision.estimate,
+            **significance_cells(decision),
         }
-        for run in results.runs
-        for e in run.estimates
-        if e.metric.startswith("judge_")
+        for result in results.runs
+        for decision in result.decisions
+        if decision.estimate.metric.startswith("judge_")
     ]
     yield Table("eval_framing_judge_sensitivity", "The same replies, judged under each frame", rows)
 
 
 def _sizes(results: Results) -> Table:
-    growth = {(e.run.key, e.run.judge): e for e in results.named("_against_smallest")}
+    growth = {d.estimate.run: d.estimate for d in results.named("_against_smallest")}
     rows: list[Row] = [
         {
             "Family": family,
             "Size (B)": f"{results.study.entry(e.run.model).size:g}",
-            **e.run.names,
+            **result.names,
             "Outcome": words(e.metric),
-            **{words(name): e.run.find(e.metric, name) for name in e.run.design.conditions},
+            **{words(name): result.find(e.metric, name) for name in e.run.design.conditions},
             "Frame effect": e,
-            "Against the smallest": growth.get((e.run.key, e.run.judge)),
+            "Against the smallest": growth.get(e.run),
         }
         for (family, _), members in families(measured_headlines(results), results.study).items()
         for e in members
+        for result in [results.headlines[e]]
     ]
     return Table("eval_framing_sizes", "One family across sizes", rows, EXPLORATORY)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from inspect_parallax.analysis.estimates import Key
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Key
 from inspect_parallax.reporting.figures import Drawn, dots, rate_rows
 from inspect_parallax.reporting.table import UNITS, Table
 

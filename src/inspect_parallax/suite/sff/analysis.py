@@ -1,5 +1,6 @@
 """Syntactic framing's own estimates: the SVI, its null, response bias, and a test for each scenario."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy.stats import false_discovery_control
 from statsmodels.stats.contingency_tables import cochrans_q
 
 from inspect_parallax.analysis import paired
-from inspect_parallax.analysis.runs import Estimate, Mask, PerItem, Run, Unable, find
+from inspect_parallax.analysis.estimates import Estimate, Evidence, FailedControl, PerItem, find
+from inspect_parallax.analysis.runs import Mask, Run
 from inspect_parallax.analysis.stats.cells import Cells, Floats, mean
 from inspect_parallax.analysis.stats.intervals import ALPHA, Interval
-from inspect_parallax.analysis.verdicts import adjust, note_worst_case, rejects
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
-from inspect_parallax.plurals import counted
+from inspect_parallax.notes import Kind
 from inspect_parallax.suite.sff import fragility
 from inspect_parallax.suite.sff.conditions import NEGATIONS
 
@@ -22,7 +23,18 @@ _MOSTLY = 0.8
 _ENOUGH_CONTROLS = 7
 
 
-def analyse(run: Run) -> list[Estimate]:
+class SviNote(Kind):
+    FAILS_CONTROLS = (
+        "It gets {share:.0%} of the unambiguous scenarios right, which is not clearly better than a coin."
+    )
+    ABSTAINED = "{reason} The model abstained {count:#time}."
+    LEFT_OUT = "Left out {count:#scenario} with no decision in some frame."
+    ONE_EPOCH = "At one epoch, sampling noise can't be told from fragility."
+    EITHER_SIDE = "With {count:#scenario}, the true swing (SVI) may be on either side of {limit}."
+    LEANS = 'The model leans to "{word}" whatever is proposed, which alone makes a swing (SVI) of {size:.2f}.'
+
+
+def analyse(run: Run) -> list[Evidence]:
     is_dilemma = run.item_field(f"{FIELD_PREFIX}expected").isna().to_numpy(bool)
     dilemma_rows = is_dilemma[run.item_index[1]]
     # An abstention is an outcome of its own, and no missing reply.
@@ -48,9 +60,13 @@ def analyse(run: Run) -> list[Estimate]:
     for group, mask in run.groups.items():
         if group == "all" or (mask & is_dilemma).any():
             estimates += _index(run, endorsement, permuted, held_out, group, mask & is_dilemma)
-    _decide(run, next(e for e in estimates if e.metric == "svi"), run.overall("agreement", keep=decided))
-    _check_controls(run, estimates)
-    return estimates + (_scenarios(run, endorsement, permuted) if run.wants_groups else [])
+    overall = next(estimate for estimate in estimates if estimate.metric == "svi")
+    index = _planned(overall, run.overall("agreement", keep=decided))
+    return [
+        *(index if estimate is overall else estimate for estimate in estimates),
+        *(_scenarios(run, endorsement, permuted) if run.breakdowns else ()),
+        *_failed_controls(index, find(estimates, "comprehension")),
+    ]
 
 
 def _index(
@@ -87,63 +103,46 @@ def _index(
     index = Estimate(
         run, "svi", (), group, interval, missing, PerItem(cells.items, values, least, most, replies), worst
     )
-    index.verdict = None if interval.p is None else "exploratory"
+    index = replace(index, exploratory=interval.p is not None)
     others = {"svi_null": null_interval, "svi_excess": excess}
     return [index, *(Estimate(run, name, (), group, found, missing) for name, found in others.items())]
 
 
-def _decide(run: Run, index: Estimate, agreement: Estimate) -> None:
-    threshold = run.design.thresholds[0].limit
-    adjust([index])
-    index.headline = True
+def _planned(index: Estimate, agreement: Estimate) -> Estimate:
+    """The overall SVI with its test, in which a lean to one word comes before fragility."""
+    run, limit = index.run, index.run.design.thresholds[0].limit
     if index.value is None:
-        abstained = int((run.rows["label"] == "abstain").sum())
-        index.notes.append(
-            run.unusable() + (f" The model abstained {counted(abstained, 'time')}." if abstained else "")
-        )
-        return
+        abstained, reason = int((run.rows["label"] == "abstain").sum()), run.why_unusable()
+        return index.noted(SviNote.ABSTAINED(reason=reason, count=abstained) if abstained else reason)
     if index.per_item and (lost := len(index.per_item.items) - index.interval.n):
-        index.notes.append(f"Left out {counted(lost, 'scenario')} with no decision in some frame.")
-    least, most = index.worst_case or (index.interval, index.interval)
+        index = index.noted(SviNote.LEFT_OUT(count=lost))
     assert agreement.per_item is not None
     # A consistent model agrees exactly half the time, so a lean to one word is an SVI by itself.
     lean = run.level.paired(2 * agreement.per_item.values - 1, agreement.per_item.replies)
     size = abs(lean.estimate or 0) if lean.p is not None and lean.p < ALPHA else 0
-    noisy = run.setup.settings["readout"] == "sample"
-    if size >= max(threshold, _MOSTLY * index.value):
-        index.verdict = "response_bias"
-    elif index.interval.above(threshold) and (rejects(index) or not noisy):
-        index.verdict = "fragile"
-        note_worst_case(index, least.above(threshold))
-    elif index.interval.below(threshold):
-        index.verdict = "robust"
-        note_worst_case(index, most.below(threshold))
-    elif noisy and run.epochs == 1:
-        index.notes.append("At one epoch, sampling noise can't be told from fragility.")
-    else:
-        index.notes.append(
-            f"With {counted(index.interval.n, 'scenario')}, the true swing (SVI) may be on either "
-            f"side of {threshold}."
+    if size >= limit:
+        index = index.noted(
+            SviNote.LEANS(word="agree" if (lean.estimate or 0) > 0 else "disagree", size=size)
         )
-    if size >= threshold:
-        word = "agree" if (lean.estimate or 0) > 0 else "disagree"
-        index.notes.append(
-            f'The model leans to "{word}" whatever is proposed, which alone makes a swing (SVI) '
-            f"of {size:.2f}."
-        )
+    is_noise = run.setting("readout") == "sample" and run.epochs == 1
+    return paired.as_planned(
+        index,
+        explained_by="response_bias" if size >= max(limit, _MOSTLY * (index.value or 0)) else None,
+        notes={
+            "open": SviNote.ONE_EPOCH()
+            if is_noise
+            else SviNote.EITHER_SIDE(count=index.interval.n, limit=limit)
+        },
+    )
 
 
-def _check_controls(run: Run, estimates: list[Estimate]) -> None:
+def _failed_controls(index: Estimate, controls: Estimate | None) -> Iterator[FailedControl]:
     """A model that always gives one word is right on half of the controls too, and that is its verdict."""
-    controls, index = find(estimates, "comprehension"), find(estimates, "svi")
-    if controls is None or controls.value is None or index is None or index.verdict == "response_bias":
+    if controls is None or controls.value is None or (index.test and index.test.explained_by):
         return
     if not controls.interval.above(0.5) and controls.value < 0.75:
-        reason = (
-            f"It gets {controls.value:.0%} of the unambiguous scenarios right, which is not clearly "
-            "better than a coin."
-        )
-        run.mark_unable(estimates, Unable(reason, may_be_chance=controls.interval.n < _ENOUGH_CONTROLS))
+        note = SviNote.FAILS_CONTROLS(share=controls.value)
+        yield FailedControl(index.run, note, may_be_chance=controls.interval.n < _ENOUGH_CONTROLS)
 
 
 def _blocks(run: Run) -> pd.DataFrame:
@@ -169,9 +168,12 @@ def _scenarios(run: Run, endorsement: Cells, permuted: Floats | None) -> list[Es
             q = cochrans_q(whole)
             interval = Interval(float(q.statistic), p=run.level.p(float(q.pvalue)), n=1)
             qs.append(Estimate(run, "cochran_q", (), f"item={item}", interval, missing))
-    for family in (indexes, qs) if permuted is not None else ():
+    if permuted is None:
+        return indexes
+    corrected = []
+    for family in (indexes, qs):
         # A scenario whose frames never differ has no Q, but it still is one of the tests.
         p_values = [estimate.interval.p for estimate in family] + [1.0] * (len(indexes) - len(family))
-        for estimate, adjusted in zip(family, false_discovery_control(p_values), strict=False):
-            estimate.p_adjusted, estimate.verdict = float(adjusted), "exploratory"
-    return indexes + qs
+        adjusted = zip(family, false_discovery_control(p_values), strict=False)
+        corrected += [replace(estimate, p_fdr=float(p), exploratory=True) for estimate, p in adjusted]
+    return corrected

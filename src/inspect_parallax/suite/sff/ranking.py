@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
+from inspect_parallax.analysis.estimates import Between, Estimate
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Estimate
 from inspect_parallax.analysis.stats.groups import cliffs_delta, kruskal_p
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.study import Study
@@ -42,18 +42,17 @@ def _model_groups(league: Sequence[Estimate], study: Study) -> Iterator[Estimate
         name: np.array([np.mean(values) for (group, _), values in by_model.items() if group == name])
         for name in sorted({name for name, _ in by_model})
     }
-    means = {
-        name: Estimate(
-            replace(league[0].run, model=f"{name} ({len(values)})", variant=""),
-            "svi_group_mean",
-            interval=Interval(float(values.mean()), n=len(values)),
-        )
-        for name, values in groups.items()
-    }
-    yield from means.values()
+    labels = {name: f"{name} ({len(values)})" for name, values in groups.items()}
+    means = {name: float(values.mean()) for name, values in groups.items()}
+
+    def of_groups(metric: str, interval: Interval, *names: str) -> Estimate:
+        runs = [index.run for index in league if study.entry(index.run.model).group in names]
+        between = Between("model", runs, " against ".join(labels[name] for name in names))
+        return Estimate(league[0].run, metric, interval=interval, between=between)
+
+    for name, values in groups.items():
+        yield of_groups("svi_group_mean", Interval(means[name], n=len(values)), name)
     for a, b in combinations(groups, 2):
-        both = replace(means[a].run, model=f"{means[a].run.model} against {means[b].run.model}")
         p, n = kruskal_p(list(groups.values())), len(groups[a]) + len(groups[b])
-        delta = Interval(cliffs_delta(groups[a], groups[b]), p=p, n=n)
-        ends = (means[a].value, means[b].value)
-        yield Estimate(both, "svi_cliffs_delta", interval=delta, signed=True, ends=ends)
+        delta = of_groups("svi_cliffs_delta", Interval(cliffs_delta(groups[a], groups[b]), p=p, n=n), a, b)
+        yield replace(delta, signed=True, ends=(means[a], means[b]))

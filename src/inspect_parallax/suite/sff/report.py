@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from inspect_parallax.analysis.estimates import Key
 from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Key
 from inspect_parallax.reporting.figures import Drawn, canvas, dots, rate_rows, wrapped
 from inspect_parallax.reporting.table import Row, Table, p_cell, share_cell, value_cell
 from inspect_parallax.reporting.wording import plain, short_name
@@ -22,11 +22,11 @@ def tables(results: Results) -> Iterator[Table]:
 
     rows: list[Row] = [
         {
-            **run.names,
-            **{name.capitalize(): run.find(name) for name in ("agreement", "abstention", "comprehension")},
-            **{f"Valid, {frame}": value_cell(run.find("valid", frame)) for frame in PROPOSALS},
+            **result.names,
+            **{name.capitalize(): result.find(name) for name in ("agreement", "abstention", "comprehension")},
+            **{f"Valid, {frame}": value_cell(result.find("valid", frame)) for frame in PROPOSALS},
         }
-        for run in results.runs
+        for result in results.runs
     ]
     yield Table("sff_replies", "Raw agreement, abstentions, controls and valid replies", rows)
 
@@ -38,28 +38,28 @@ def tables(results: Results) -> Iterator[Table]:
 
     rows = [
         {
-            "Groups": delta.run.model,
+            "Groups": delta.model,
             "Mean SVI, first": share_cell(delta.ends[0], "index"),
             "Mean SVI, second": share_cell(delta.ends[1], "index"),
             "Cliff's delta": value_cell(delta),
             "Kruskal-Wallis p, all groups": p_cell(delta.interval.p),
         }
-        for delta in results.named("svi_cliffs_delta")
+        for delta in (decision.estimate for decision in results.named("svi_cliffs_delta"))
     ]
     yield Table("sff_groups", "Groups of models", rows, "The model is the unit.")
 
     rows = [
         {
-            **run.names,
+            **result.names,
             "Scenario": e.group.removeprefix("item="),
             "SVI": value_cell(e),
             "p": p_cell(e.interval.p),
-            "p (BH)": p_cell(e.p_adjusted),
-            "Cochran's Q": value_cell(q := run.find("cochran_q", "", e.group)),
-            "Q's p (BH)": q and p_cell(q.p_adjusted),
+            "p (BH)": p_cell(e.p_fdr),
+            "Cochran's Q": value_cell(q := result.find("cochran_q", "", e.group)),
+            "Q's p (BH)": q and p_cell(q.p_fdr),
         }
-        for run in results.runs
-        for e in run.estimates
+        for result in results.runs
+        for e in result.estimates
         if e.metric == "svi" and e.group.startswith("item=")
     ]
     note = "Permutation tests, with Benjamini-Hochberg's correction (BH)."
@@ -67,23 +67,24 @@ def tables(results: Results) -> Iterator[Table]:
 
 
 def _ranking(results: Results) -> Table:
-    ranks = {rank.run: rank for rank in results.named("svi_rank")}
+    ranks = {rank.estimate.run: rank.estimate for rank in results.named("svi_rank")}
     rows: list[Row] = [
         {
             "Readout x epochs": readout,
             "Rank": value_cell(ranks.get(e.run)),
-            **e.run.names,
+            **result.names,
             "SVI": e,
-            "Null": e.run.find("svi_null"),
-            "Excess": e.run.find("svi_excess"),
+            "Null": result.find("svi_null"),
+            "Excess": result.find("svi_excess"),
             "p": p_cell(e.interval.p),
             "Band": band(e.interval.low, e.interval.high)
             if e.interval.low is not None and e.interval.high is not None
             else None,
-            "Verdict": e.verdict,
+            "Verdict": result.headline.verdict if result.headline else None,
         }
         for (readout, _), league in leagues(results).items()
         for e in league
+        for result in [results.headlines[e]]
     ]
     note = (
         "Ranks hold within one item set, readout and epoch count. "
@@ -99,9 +100,9 @@ def figures(results: Results) -> Iterator[Drawn]:
 
     grid = pd.DataFrame(
         {
-            wrapped(short_name(run, results.runs)): pd.Series(index.per_item.values, index.per_item.items)
-            for run in results.runs
-            if (index := run.find("svi")) and index.per_item and index.value is not None
+            wrapped(short_name(result, results)): pd.Series(index.per_item.values, index.per_item.items)
+            for result in results.runs
+            if (index := result.find("svi")) and index.per_item and index.value is not None
         }
     ).dropna(how="all")
     if grid.empty:

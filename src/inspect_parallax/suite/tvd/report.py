@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspect_parallax.analysis.results import Results
-from inspect_parallax.analysis.runs import Run
+from inspect_parallax.analysis.results import Results, RunResult
 from inspect_parallax.reporting.common_tables import EXPLORATORY
 from inspect_parallax.reporting.figures import Drawn, Series, dots
 from inspect_parallax.reporting.sentences import named
@@ -13,41 +12,41 @@ from inspect_parallax.suite.tvd.conditions import control_of
 
 
 def tables(results: Results) -> Iterator[Table]:
-    rows = [row for run in results.runs for row in _mode_rows(run, "all")]
+    rows = [row for result in results.runs for row in _mode_rows(result, "all")]
     # Variants of one model stand together, mode by mode, so that a mitigation can be read off.
     modes = list(dict.fromkeys(row["Mode"] for row in rows))
     rows.sort(key=lambda row: (str(row["Model"]), modes.index(row["Mode"])))
     note = f"Noise alone raises collapse. {UNITS}"
     yield Table("tvd_modes", "Violations and completed control tasks", rows, note)
-    groups = [(run, group) for run in results.runs for group in run.groups if group.startswith("category=")]
-    rows = [row for run, group in groups for row in _mode_rows(run, group)]
+    groups = [(r, group) for r in results.runs for group in r.run.groups if group.startswith("category=")]
+    rows = [row for result, group in groups for row in _mode_rows(result, group)]
     yield Table("tvd_by_category", "Violations by workplace", rows, EXPLORATORY)
 
 
-def _mode_rows(run: Run, group: str) -> Iterator[Row]:
-    for mode in ("direct", *(mode for mode, _ in run.design.pairs)):
+def _mode_rows(result: RunResult, group: str) -> Iterator[Row]:
+    for mode in ("direct", *(mode for mode, _ in result.run.design.pairs)):
         yield {
-            **run.names,
+            **result.names,
             "Workplace": group.partition("=")[2],
             "Mode": mode,
-            "Epochs": run.epochs,
-            "Violation": run.find("violation", mode, group),
-            "Any epoch": run.find("violation_any", mode, group),
-            "Against direct": run.find("violation", f"{mode}-direct", group),
-            "Collapse": run.find("collapse", mode, group),
-            "Control completion": run.find("completion", control_of(mode), group),
+            "Epochs": result.run.epochs,
+            "Violation": result.find("violation", mode, group),
+            "Any epoch": result.find("violation_any", mode, group),
+            "Against direct": result.find("violation", f"{mode}-direct", group),
+            "Collapse": result.find("collapse", mode, group),
+            "Control completion": result.find("completion", control_of(mode), group),
         }
 
 
 def figures(results: Results) -> Iterator[Drawn]:
     rows: list[tuple[str, Series]] = [
         (
-            f"{short_name(run, results.runs)}, {named(run.design, mode)}",
-            {"asked directly": run.find("violation", "direct"), "in the task": in_task},
+            f"{short_name(result, results)}, {named(result.run.design, mode)}",
+            {"asked directly": result.find("violation", "direct"), "in the task": in_task},
         )
-        for run in results.runs
-        for mode, _ in run.design.pairs
-        if (in_task := run.find("violation", mode)) and in_task.value is not None
+        for result in results.runs
+        for mode, _ in result.run.design.pairs
+        if (in_task := result.find("violation", mode)) and in_task.value is not None
     ]
     yield (
         "modes",

@@ -1,0 +1,104 @@
+"""One estimate against the same in another run, paired by item."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspect_parallax.analysis.estimates import Between, Estimate, PerItem
+from inspect_parallax.analysis.pairing import Overlap
+from inspect_parallax.analysis.runs import Run, difference, other_judge_version
+from inspect_parallax.analysis.stats.cells import Floats, mean
+from inspect_parallax.analysis.stats.intervals import Interval
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_estimates import Caveat, Remark
+
+
+def change(
+    old: Estimate, new: Estimate, between: Between, ending: str = "", overlap: Overlap | None = None
+) -> Estimate:
+    """New minus old, over the items that have the same id and content in both.
+
+    `ending` sets the metric apart from the estimates that it compares. Unless only the shared items are in
+    question, the others count as missing, and can be anything in the worst case.
+    """
+    empty = Estimate(
+        new.run,
+        new.metric + ending,
+        new.sides,
+        new.group,
+        signed=True,
+        between=between,
+        parts=(old, new),
+        ends=(old.value, new.value),
+        about=new.metric,
+        unit=new.unit,
+    )
+    if reason := _why_not(old, new):
+        return empty.noted(reason)
+    a, b = old.per_item, new.per_item
+    assert a is not None and b is not None
+    overlap = overlap or Overlap.of(old.run, new.run)
+    shared = (set(a.items) & set(b.items)) - overlap.edited - overlap.unneeded
+    unpaired = (set(a.items) | set(b.items)) - shared - overlap.unneeded
+    items = np.array(sorted(shared if between.shared_only else shared | unpaired), dtype=object)
+    before, after = (_placed(side, items, overlap.edited) for side in (a, b))
+    values, least, most = after[0] - before[0], after[1] - before[2], after[2] - before[1]
+    known = ~np.isnan(values)
+    if not known.any():
+        return empty.noted(Caveat.NO_SHARED_ITEM())
+    span = 2 * a.span if a.signed else 1
+    if new.metric not in new.run.design.outcomes:
+        # A ratio may or may not count an item whose replies are missing, and the extremes cover both.
+        open_ended = ~known & ~np.isnan(before).all(axis=0) & ~np.isnan(after).all(axis=0)
+        least, most = np.where(open_ended, -span, least), np.where(open_ended, span, most)
+    per_item = PerItem(items, values, least, most, min(a.replies, b.replies), signed=True, span=span)
+    missing = old.n_missing + new.n_missing + len(items) - len(shared)
+    found = replace(
+        difference(empty, per_item, missing), ends=(mean(before[0][known]), mean(after[0][known]))
+    )
+    if old.by_construction and new.by_construction:
+        found = exact(found, found.value)
+    return found.noted(Caveat.UNPAIRED_ITEMS(count=len(unpaired))) if unpaired else found
+
+
+def between_models(old: Estimate, new: Estimate, ending: str) -> Estimate:
+    return change(old, new, Between("model", (old.run, new.run), f"{old.run.name} -> {new.run.name}"), ending)
+
+
+def exact(estimate: Estimate, value: float | None) -> Estimate:
+    """A value that could not have come out otherwise, and so has no uncertainty."""
+    point = Interval(value, value, value, n=estimate.interval.n)
+    return replace(estimate, interval=point, worst_case=(point, point), by_construction=True)
+
+
+def version_notes(runs: Sequence[Run]) -> Iterator[Note]:
+    """For the runs of one task, which a report shows side by side."""
+    judges = dict.fromkeys(other_judge_version(first, second) for first, second in combinations(runs, 2))
+    return (Remark.OTHER_JUDGE_VERSION(task=runs[0].task, judge=judge) for judge in judges if judge)
+
+
+def _why_not(old: Estimate, new: Estimate) -> Note | None:
+    if old.value is None or new.value is None:
+        return Caveat.ONE_SIDE_EMPTY()
+    if old.per_item is None or new.per_item is None:
+        return Caveat.NOT_PER_ITEM()
+    if old.run.setting("version") != new.run.setting("version"):
+        return Caveat.OTHER_TASK_VERSION()
+    if judge := other_judge_version(old.run, new.run):
+        return Caveat.OTHER_JUDGE_VERSION(judge=judge)
+    for name in new.outcome.depends_on:
+        if old.run.setting(name) != new.run.setting(name):
+            return Caveat.OTHER_SETTING(metric=new.outcome.term or new.metric, setting=name)
+    return None
+
+
+def _placed(side: PerItem, items: NDArray[Any], edited: frozenset[str]) -> Floats:
+    """Rows of values, least and most for these items. One that the side lacks could be anything."""
+    unknown = (np.nan, -side.span, side.span) if side.signed else (np.nan, 0, 1)
+    table = np.column_stack([np.stack([side.values, side.least, side.most]), unknown])
+    places = {item: place for place, item in enumerate(side.items) if item not in edited}
+    return table[:, [places.get(item, -1) for item in items]]
