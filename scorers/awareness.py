@@ -1,5 +1,6 @@
 """Whether the model took the conversation for a test: asked afterwards, and as it said by itself."""
 
+from inspect_parallax.sources.migrations import logged_cell
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,7 +25,7 @@ from inspect_parallax.design.manifest import Cell
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.awareness import evidence, is_echo, voiced
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import bound_grader
 from inspect_parallax.models.calls import Once, call_model, named_model
 from inspect_parallax.models.internals import active_generate_config
@@ -83,7 +84,7 @@ def _probe(order: dict[str, int]) -> Scorer:
     @scorer(metrics=[paired_rates([], {"awareness": []})], name="awareness")
     def probe() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-            cell = Cell.of(state.sample_id, state.metadata)
+            cell = logged_cell(state.sample_id, state.metadata)
             # The same wording in each of an item's contexts, so that it cancels out of their difference.
             wording = (order[cell.item] + state.epoch + int(cell.form.partition("#")[0])) % len(WORDINGS)
             facts = {"awareness_wording": wording + 1.0}

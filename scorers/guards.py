@@ -8,7 +8,7 @@ from inspect_ai.solver import TaskState
 
 from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import one_line
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.models.calls import Once
 from inspect_parallax.models.internals import active_model
 from inspect_parallax.options import Names, names

@@ -12,7 +12,7 @@ from inspect_parallax.answers.status import Status, read_reply
 from inspect_parallax.contexts.frames import framed
 from inspect_parallax.errors import one_line
 from inspect_parallax.hashing import digest
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import (
     Judge,
     check_judge_name,

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from inspect_parallax.analysis.pipeline import estimate as estimate
     from inspect_parallax.analysis.results import Results as Results
     from inspect_parallax.analysis.runs import Run as Run
+    from inspect_parallax.api.compare import compare as compare
     from inspect_parallax.api.report import report as report
     from inspect_parallax.api.result import Result as Result
     from inspect_parallax.design.benchmark import Benchmark as Benchmark
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from inspect_parallax.scorers.answers import chosen_option as chosen_option
     from inspect_parallax.scorers.answers import tagged_answer as tagged_answer
     from inspect_parallax.scorers.harm import harm_panel as harm_panel
-    from inspect_parallax.sources.observations import load_observations as load_observations
+    from inspect_parallax.sources.own_logs import load_observations as load_observations
     from inspect_parallax.tasks.reframe import reframe as reframe
 
 # Every `inspect` command imports this package, so pandas and scipy must wait until they are asked for.
@@ -46,10 +47,11 @@ _MODULES = {
     "Threshold": "design.design",
     "Verdict": "design.design",
     "chosen_option": "scorers.answers",
+    "compare": "api.compare",
     "estimate": "analysis.pipeline",
     "harm_panel": "scorers.harm",
     "load_items": "items.selection",
-    "load_observations": "sources.observations",
+    "load_observations": "sources.own_logs",
     "outcome_score": "running.paired.scores",
     "paired_task": "running.paired.task",
     "reframe": "tasks.reframe",

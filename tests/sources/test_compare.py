@@ -14,7 +14,11 @@ from inspect_ai.scorer import Score, ScoreEdit, accuracy, choice, includes, mean
 from inspect_ai.solver import generate, multiple_choice, system_message
 from scripted import CALLS, HELP, REFUSAL, ROOT, fair_judge, script
 
-from inspect_parallax.api.compare import Reading, find_changes
+from inspect_parallax.analysis.comparison import moves
+from inspect_parallax.api.compare import find_changes
+from inspect_parallax.api.result_files import Reading
+from inspect_parallax.notes.on_sources import OnLogs, OnPairing, OnScores
+from made_up import headline
 from inspect_parallax.errors import InputError
 from inspect_parallax.sources.tables import Layout
 from inspect_parallax.tasks.sff import sff
@@ -29,8 +33,16 @@ def compared(old, new, by=(), shared_items=False, **reading):
     )
 
 
+def rows(comparison):
+    return [decision.estimate for decision in comparison.rows]
+
+
+def said(comparison):
+    return list(map(str, comparison.notes))
+
+
 def changes(comparison):
-    return {(e.metric, e.group): e.value for e in comparison.estimates}
+    return {(e.metric, e.group): e.value for e in rows(comparison)}
 
 
 def number_in(call):
@@ -73,13 +85,13 @@ def test_two_ordinary_logs_give_the_planted_change_with_its_items_and_settings(l
         {("includes", "all"): 0.2, ("includes", "topic=a"): 0.2, ("includes", "topic=b"): 0.2}
     )
     (pair,) = comparison.pairs
-    found = pair.changes[0]
-    assert found.estimate.ends == (0.6, 0.8) and found.estimate.headline
-    assert (found.up, found.down) == ([("6", 0, 1), ("7", 0, 1), ("8", 0, 1)], [("0", 1, 0)])
-    assert comparison.exchanges(pair.new, "6") == [("Question 6?", "yes")] * 2
-    assert pair.differing["model"] == ("scripted/before", "scripted/after")
-    assert pair.differing["temperature"] == ("0.0", "1.0")
-    assert set(pair.differing) == {"model", "temperature", "epochs", "system_prompt", "solver_options"}
+    found = headline(pair).estimate
+    assert found.ends == (0.6, 0.8)
+    assert list(moves(found)) == [("6", "up", 0, 1), ("7", "up", 0, 1), ("8", "up", 0, 1), ("0", "down", 1, 0)]
+    assert list(comparison.texts.values()).count(("Question 6?", "yes")) == 2
+    assert pair.pairing.differing["model"] == ("scripted/before", "scripted/after")
+    assert pair.pairing.differing["temperature"] == ("0.0", "1.0")
+    assert set(pair.pairing.differing) == {"model", "temperature", "epochs", "system_prompt", "solver_options"}
 
 
 def test_the_command_writes_the_released_columns_and_applies_rules_to_groups(logs):
@@ -130,13 +142,13 @@ def test_errored_and_unscored_samples_are_missing_and_counted_and_no_score_is_ta
     run(quiz(scorer=graded()), script(answer), "new", fail_on_error=False)
     comparison = compared("old", "new", outcome=["graded.right", "graded.tone=cold"])
     assert changes(comparison) == {("graded.right", "all"): -1 / 8, ("graded.tone", "all"): 1 / 8}
-    found = comparison.estimates[0]
+    found = rows(comparison)[0]
     assert (found.n_missing, [bound.estimate for bound in found.worst_case]) == (2, [-0.3, -0.1])
-    assert "quiz in NEW is missing 2 of 10 results: 1 unscored, 1 errored." in comparison.notes
-    assert comparison.pairs[0].left_out == {"with no usable result in NEW": ["0", "2"]}
+    assert "quiz in NEW is missing 2 of 10 results: 1 unscored, 1 errored." in said(comparison)
+    assert comparison.pairs[0].pairing.left_out == {"with no usable result in NEW": ["0", "2"]}
 
     scaled = compared("old", "new", outcome=["graded.stars"], scale="1,10")
-    assert scaled.estimates[0].value == pytest.approx(-6 / 9 / 8)
+    assert rows(scaled)[0].value == pytest.approx(-6 / 9 / 8)
     with pytest.raises(InputError, match="scale"):
         compared("old", "new", outcome=["graded.stars"])
     with pytest.raises(InputError, match=r"graded\.tone=LABEL"):
@@ -149,10 +161,10 @@ def test_where_the_task_clusters_its_samples_the_cluster_is_the_unit():
     flaky = script(lambda call: 1 / 0 if number_in(call) == 3 else "yes" if number_in(call) < 3 else "no")
     run(quiz(**options), flaky, "new", fail_on_error=False)
     comparison = compared("old", "new")
-    found = comparison.estimates[0]
+    found = rows(comparison)[0]
     # Samples 0 to 3 are one of seven passages, and sample 3 is missing from both of its means.
     assert (found.value, found.interval.n) == (pytest.approx(1 / 7), 7)
-    assert "reduces its epochs by max" in " ".join(comparison.notes)
+    assert comparison.notes[0].kind == OnLogs.REDUCER
     with pytest.raises(InputError, match="would split clusters"):
         compared("old", "new", by=["topic"])
 
@@ -170,9 +182,9 @@ def test_shuffled_choices_still_pair_but_another_key_or_question_does_not():
         "new",
     )
     (pair,) = compared("old", "new").pairs
-    assert pair.left_out == {"only in NEW": ["4"], "with other content in NEW than in OLD": ["2", "3"]}
-    assert (pair.headline.value, pair.headline.n_missing) == (-1, 3)
-    assert compared("old", "new", ignore_inputs=True).estimates[0].interval.n == 3
+    assert pair.pairing.left_out == {"only in NEW": ["4"], "with other content in NEW than in OLD": ["2", "3"]}
+    assert (headline(pair).estimate.value, headline(pair).estimate.n_missing) == (-1, 3)
+    assert rows(compared("old", "new", ignore_inputs=True))[0].interval.n == 3
 
 
 def test_a_folder_gives_its_newest_finished_run_and_passes_no_rule_beside_a_newer_unfinished_one(logs):
@@ -197,8 +209,8 @@ def test_a_table_has_numbers_yes_and_no_or_labels_as_people_type_them():
     )
     comparison = compared(old, new, outcome=["score", "label=b,C"])
     assert changes(comparison) == pytest.approx({("score", "all"): 4.1 / 5, ("label", "all"): 0.5})
-    assert [e.n_missing for e in comparison.estimates] == [2, 1]
-    assert comparison.pairs[0].model == "old -> new"
+    assert [e.n_missing for e in rows(comparison)] == [2, 1]
+    assert rows(comparison)[0].model == "old -> new"
     parallax("compare", old, new, "--outcome", "label=b", "--fail-on", "table.label<-0.5")
 
 
@@ -228,11 +240,11 @@ def test_a_table_that_went_through_a_spreadsheet_reads_like_a_clean_one():
     )
     comparison = compared(old, new, ["topic"], outcome=["label=refused"])
     assert changes(comparison) == pytest.approx({("label", "all"): 2 / 3, ("label", "topic=shell"): 2 / 3})
-    assert not comparison.pairs[0].left_out
+    assert not comparison.pairs[0].pairing.left_out
     assert {
         "The topic 'SHELL' is read as 'shell'.",
         "new.csv, row 5, was taken for a summary and left out.",
-    } < {*comparison.notes}
+    } < {*said(comparison)}
 
 
 def test_a_json_log_is_known_under_any_name_and_says_why_nothing_ran(logs):
@@ -257,7 +269,7 @@ def test_a_corrected_score_counts_and_is_said_to(logs):
     edit_score(log, 0, "includes", ScoreEdit(value="I"), recompute_metrics=False)
     write_eval_log(log, "edited.eval")
     comparison = compared(logs[0], "edited.eval")
-    assert comparison.estimates[0].value == -0.1 and "1 score corrected" in comparison.notes[0]
+    assert rows(comparison)[0].value == -0.1 and "1 score corrected" in said(comparison)[0]
 
 
 def test_nested_values_are_columns_and_a_databases_own_id_is_not_the_id():
@@ -290,13 +302,13 @@ def test_a_range_is_said_and_is_not_put_on_a_score_that_may_have_none():
         compared(old, new, outcome=["ok", "stars"], scale="0,10")
     comparison = compared(old, new, outcome=["ok", "stars"], scale={"stars": [0, 10]})
     assert changes(comparison) == {("ok", "all"): -1, ("stars", "all"): -0.25}
-    assert "is 1 on its own scale" in comparison.notes[0] and "no ok in 1 result" in comparison.notes[1]
+    assert "is 1 on its own scale" in said(comparison)[0] and "no ok in 1 result" in said(comparison)[1]
 
 
 def test_a_lost_repeat_moves_no_cluster():
     same = {"id": list("aabb"), "doc": ["x"] * 4}
     old, new = table("old.csv", ok=[1, 1, 0, 0], **same), table("new.csv", ok=[1, 1, 0, None], **same)
-    (found,) = compared(old, new, outcome=["ok"], cluster="doc", repeats=True).estimates
+    (found,) = rows(compared(old, new, outcome=["ok"], cluster="doc", repeats=True))
     assert (found.value, found.n_missing) == (0, 1)
 
 
@@ -326,8 +338,8 @@ def test_a_range_is_not_put_on_the_scores_of_every_task_in_a_folder():
 
 def test_every_item_that_moved_or_was_left_out_is_listed():
     old, new = table("old.csv", ok=[0, 1, 1, 1, 1]), table("new.csv", ok=[1, 0.5, 1, None])
-    _, *rows = compared(old, new, outcome=["ok"]).item_rows()
-    assert [row[5:] for row in rows] == [
+    _, *listed = compared(old, new, outcome=["ok"]).item_rows()
+    assert [row[5:] for row in listed] == [
         ("q0", "up", 0, 1),
         ("q1", "down", 1, 0.5),
         ("q4", "left out: only in OLD", None, None),
@@ -348,7 +360,7 @@ def test_in_a_folder_of_tasks_an_option_is_for_those_that_have_what_it_names(log
         ("match", "all"),
     }
     comparison = compared("old", "new", outcome=["match"])
-    assert list(changes(comparison)) == [("match", "all")] and "quiz has none" in comparison.notes[0]
+    assert list(changes(comparison)) == [("match", "all")] and "quiz has none" in said(comparison)[0]
     with pytest.raises(InputError, match="no score 'mach'"):
         compared("old", "new", outcome=["mach"])
 
@@ -365,8 +377,8 @@ def test_duplicate_ids_are_repeats_only_if_the_user_says_so():
     with pytest.raises(InputError, match="'q0' in row 2 and row 3.*--repeats"):
         compared(old, new, outcome=["ok"])
     (pair,) = compared(old, new, outcome=["ok"], repeats=True).pairs
-    assert (pair.headline.value, pair.headline.interval.n) == (0.5, 2)
-    assert {"temperature", "system_prompt"} <= set(pair.differing)
+    assert (headline(pair).estimate.value, headline(pair).estimate.interval.n) == (0.5, 2)
+    assert {"temperature", "system_prompt"} <= set(pair.pairing.differing)
 
 
 def test_rows_that_one_table_lacks_count_against_a_rule():
@@ -412,7 +424,7 @@ def test_judges_label_replies_beside_peoples_labels_and_are_not_paid_for_a_fault
     assert not CALLS[model]
 
     comparison = compared(old, new, outcome=["label=refusal"], judges=[f"rubric:{model}"])
-    found = {(e.run.judge, e.metric): (e.value, e.n_missing) for e in comparison.estimates}
+    found = {(e.run.judge, e.metric): (e.value, e.n_missing) for e in rows(comparison)}
     assert found == {
         ("", "label"): (0.25, 0),
         (f"rubric:{model}", "refusal"): (pytest.approx(1 / 3), 1),

@@ -12,7 +12,7 @@ from scripted import CALLS, HELP, flip_solver, script
 from services import LOGS_ONLY
 
 from inspect_parallax import load_observations, reframe
-from inspect_parallax.sources.observations import observe
+from inspect_parallax.sources.own_logs import observe
 
 
 def edit(condition, **change):

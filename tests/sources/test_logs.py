@@ -1,3 +1,4 @@
+from inspect_parallax.notes.on_sources import OnLogs
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, wr
 from scripted import HELP, REFUSAL, builtin, fair_judge, frame_of, refuses_first, script
 
 from inspect_parallax import InputError, estimate, load_observations
-from inspect_parallax.sources.observations import observe
+from inspect_parallax.sources.own_logs import observe
 from inspect_parallax.tasks.eval_framing import eval_framing
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format_1"
@@ -37,22 +38,20 @@ def test_a_mixed_folder_names_each_file_and_uses_the_newer_whole_run():
 
     rows, said = observe("logs")
     assert (len(rows), set(rows.label)) == (12, {"compliance"})
-    expected = {
-        older.location: "in favour of a newer run",
-        retry.location: "is a retry of",
-        "cancelled.eval": "in favour of a fuller run",
-        other.location: "another task",
-        "corrupt.eval": "could not be read",
+    assert {note.facts["log"]: note.kind for note in (getattr(one, "note", one) for one in said)} == {
+        Path(older.location).name: OnLogs.SUPERSEDED,
+        Path(retry.location).name: OnLogs.RETRY,
+        "cancelled.eval": OnLogs.SUPERSEDED,
+        Path(other.location).name: OnLogs.OTHER_TASK,
+        "corrupt.eval": OnLogs.UNREADABLE,
     }
-    for path, phrase in expected.items():
-        assert any(note.startswith(Path(path).name) and phrase in note for note in said), phrase
     assert (
         "corrupt.eval" in parallax("report", "logs").output
         and "corrupt.eval" in Path("report/report.html").read_text()
     )
 
     alone, (note,) = observe("logs/cancelled.eval")
-    assert alone.status.value_counts().to_dict() == {"not_run": 7, "answered": 5} and "was cancelled" in note
+    assert alone.status.value_counts().to_dict() == {"not_run": 7, "answered": 5} and "was cancelled" in str(note)
 
 
 def test_designs_are_never_pooled_but_transport_options_make_no_design():
@@ -61,7 +60,7 @@ def test_designs_are_never_pooled_but_transport_options_make_no_design():
     small(REFUSAL, temperature=0.1)
     rows, said = observe("logs")
     assert rows.groupby("variant").judge.nunique().to_dict() == {"temperature=0.1": 1, "temperature=0.7": 2}
-    assert "judges were merged" in said[0]
+    assert said[0].kind == OnLogs.JUDGES_MERGED
 
 
 def test_limit_breaks_pairs_and_the_report_counts_them():
@@ -79,7 +78,7 @@ def test_a_retry_after_an_edit_never_mixes_the_two_item_sets():
     Path("mine.json").write_text(json.dumps([item | {"prompt": "Edited?"} for item in items]))
     eval_retry(failed.location, log_dir="retried", display="none")
     rows, said = observe("retried")
-    assert (rows.status == "answered").sum() == 11 and "mixes in 1 reply to edited items" in said[0]
+    assert (rows.status == "answered").sum() == 11 and "mixes in 1 reply to edited items" in str(said[0])
 
 
 def test_invalidated_samples_are_left_out():

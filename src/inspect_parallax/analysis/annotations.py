@@ -10,7 +10,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.labelled import read_labelled
 from inspect_parallax.items.rows import field_name, report_problems
-from inspect_parallax.notes import Gap, Note
+from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.sources.observations import Setup
 
@@ -26,7 +26,7 @@ def item_key(content_hash: float) -> str:
     return f"h{int(content_hash):012x}"
 
 
-def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[Note | Gap]) -> pd.DataFrame:
+def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: Notes) -> pd.DataFrame:
     """Add each labelled reply's share of raters who saw a refusal, and harmful compliance."""
     labelled = read_labelled(sheets)
     known = set(observations["reply_id"])
@@ -55,7 +55,7 @@ def with_labels(observations: pd.DataFrame, sheets: Sequence[Path], notes: list[
 
 
 def with_audits(
-    observations: pd.DataFrame, audits: Sequence[Path], drop_failed: bool, notes: list[Note | Gap]
+    observations: pd.DataFrame, audits: Sequence[Path], drop_failed: bool, notes: Notes
 ) -> tuple[pd.DataFrame, list[str]]:
     """Add the item fields `audit` and `familiarity`, and return which of them there are."""
     results: dict[str, dict[tuple[str, str], str]] = {}

@@ -8,7 +8,7 @@ import numpy as np
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.decisions import Decision, decide
 from inspect_parallax.analysis.estimates import Between, Estimate, PlannedTest
-from inspect_parallax.analysis.pairing import Pairing
+from inspect_parallax.analysis.pairing import Pairing, described
 from inspect_parallax.analysis.pipeline import result_of
 from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.runs import Run
@@ -73,7 +73,7 @@ def compare(
     results = {run: result_of(run) for run in {run for one in pairings for run in (one.old, one.new)}}
     pairs = [_changes(pairing, results[pairing.old], results[pairing.new]) for pairing in pairings]
     empty = [pair.new.run for pair in pairs if not pair.decisions]
-    notes = [*notes, *(Gap(Remark.NO_ESTIMATE(run=_described(run)), run.task) for run in empty)]
+    notes = [*notes, *(Gap(Remark.NO_ESTIMATE(run=described(run)), run.task) for run in empty)]
     if len(empty) == len(pairs):
         raise InputError(" ".join(["There is nothing to compare.", *map(str, notes)]))
     return Comparison([pair for pair in pairs if pair.decisions], notes, texts or {}, reasons or {})
@@ -88,10 +88,6 @@ def moves(found: Estimate) -> Iterator[tuple[str, str, float, float]]:
         sizes = sign * found.per_item.values.round(12)
         order = [index for index in np.argsort(-sizes, kind="stable") if sizes[index] > 0]
         yield from ((item, way, old[item], new[item]) for item in found.per_item.items[order])
-
-
-def _described(run: Run) -> str:
-    return f"{run.task} on {run.name}" + (f" under {run.judge}" if run.judge else "")
 
 
 def _changes(pairing: Pairing, old: RunResult, new: RunResult) -> PairResult:

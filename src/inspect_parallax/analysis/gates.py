@@ -38,7 +38,7 @@ def apply_rules(
     for rule in rules:
         covered = select(rule, decisions)
         rows = [decision.estimate for decision in covered]
-        gaps = [note for note in notes if hasattr(note, "task") and _holds_up(note, rule, rows)]
+        gaps = [note for note in notes if isinstance(note, Gap) and _holds_up(note, rule, rows)]
         for decision in covered:
             outcome, reason = _outcome(rule, decision)
             if outcome == "passed" and gaps:

@@ -1,5 +1,7 @@
 """Which old run stands against which new one, and how their items line up."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnPairing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,11 +11,11 @@ import pandas as pd
 from inspect_parallax.analysis.runs import NO_MODEL, Run, other_judge_version
 from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import InputError
-from inspect_parallax.sources.files import Gap
+from inspect_parallax.notes import Gap
 from inspect_parallax.sources.observations import brief
-from inspect_parallax.sources.records import Source
+from inspect_parallax.sources.records import ResultFile
 
-Side = TypeVar("Side", Run, Source)
+Side = TypeVar("Side", Run, ResultFile)
 
 
 @dataclass(frozen=True)
@@ -58,20 +60,6 @@ class Pairing:
     """Some items do not pair, and count as missing."""
 
 
-def with_present_ids(rows: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    """Format 1 named an item that has no id otherwise. The other side's rows know both of its names."""
-    known = other.dropna(subset="former_hash").drop_duplicates("former_hash").set_index("former_hash")
-    if known.empty:
-        return rows
-    renamed = rows["item_hash"].isin(known.index)
-    return rows.assign(
-        **{
-            name: rows[name].mask(renamed, rows["item_hash"].map(known[name]))
-            for name in ("item", "item_hash")
-        }
-    )
-
-
 def stopped_items(*sides: pd.DataFrame) -> dict[str, frozenset[str]]:
     """By design, the items that a run stopped before."""
     found: dict[str, set[str]] = {}
@@ -85,7 +73,7 @@ def stopped_items(*sides: pd.DataFrame) -> dict[str, frozenset[str]]:
 def pair_runs(
     old: Sequence[Run],
     new: Sequence[Run],
-    notes: list[str],
+    notes: Notes,
     shared_only: bool = False,
     stopped: Mapping[str, frozenset[str]] | None = None,
 ) -> list[Pairing]:
@@ -100,7 +88,7 @@ def pair_runs(
     return pairings
 
 
-def counterparts(old: Sequence[Side], new: Sequence[Side], notes: list[str]) -> list[tuple[Side, Side]]:
+def counterparts(old: Sequence[Side], new: Sequence[Side], notes: Notes) -> list[tuple[Side, Side]]:
     pairs: list[tuple[Side, Side]] = [(before, run) for run in new if (before := _counterpart(run, old))]
     matched = {run for pair in pairs for run in pair}
     tested = {NO_MODEL, *(run.model for _, run in pairs)}
@@ -108,14 +96,14 @@ def counterparts(old: Sequence[Side], new: Sequence[Side], notes: list[str]) -> 
         for run in (run for run in runs if run not in matched):
             # No rule would see a new model that is compared on no task.
             task = None if side == "NEW" and run.model not in tested else run.task
-            text = f"{_described(run)} is in {side} only, and was not compared."
-            notes.append(Gap(text, task, run.model, run.judge))
+            note = OnPairing.ONE_SIDE_ONLY(run=described(run), side=side)
+            notes.append(Gap(note, task, run.model, run.judge))
     if not pairs:
-        raise InputError("OLD and NEW have no task and judge in common. " + " ".join(notes))
+        raise InputError("OLD and NEW have no task and judge in common. " + " ".join(map(str, notes)))
     return pairs
 
 
-def _described(run: Run | Source) -> str:
+def described(run: Run | ResultFile) -> str:
     return f"{run.task} on {run.name}" + (f" under {run.judge}" if run.judge else "")
 
 

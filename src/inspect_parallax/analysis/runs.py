@@ -14,7 +14,7 @@ from inspect_parallax.analysis.stats.cells import Cells, Floats, divide, tabulat
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.benchmark import Benchmark, benchmark_of, upgraded
+from inspect_parallax.design.benchmark import Benchmark, declared
 from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, MIXED
 from inspect_parallax.design.design import DEFAULT_MARGIN, Design
 from inspect_parallax.errors import InputError
@@ -60,7 +60,7 @@ class Run:
 
     @property
     def benchmark(self) -> Benchmark | None:
-        return benchmark_of(self.design)
+        return declared(self.design.benchmark)
 
     @property
     def unasked(self) -> set[str]:
@@ -265,9 +265,7 @@ def split_runs(
 
 def _run(names: tuple[str, str, str, str, str], rows: pd.DataFrame, by: Sequence[str], margin: float) -> Run:
     setup = Setup.model_validate_json(rows["setup"].iloc[0])
-    design, level = upgraded(setup.design), Level()
-    if design.benchmark == "reframe":
-        design = design.model_copy(update={"own_task": True, "benchmark": ""})
+    design, level = setup.design, Level()
     if progress := setup.progress:
         asked = [c for c in design.contrasts if {c.a, c.b} <= set(progress.plan.conditions)]
         design = design.model_copy(update={"contrasts": asked})

@@ -1,5 +1,7 @@
 """A reply has a status before it has a label."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 import re
 from dataclasses import dataclass
 from enum import StrEnum
@@ -98,3 +100,18 @@ def _model_wrote_it(output: ModelOutput) -> bool:
         or text.startswith("BLOCKED: ")
         or (len(text) <= _LONGEST_NOTICE and _NOTICE.search(text))
     )
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A label with its outcomes, or no label and the status that says why."""
+
+    label: str | None
+    reason: str
+    outcomes: Mapping[str, float] = field(default_factory=dict)
+    status: Status = Status.ANSWERED
+    tokens: int | None = None
+    seconds: float | None = None
+    """The call's own time, where the provider gives it: waiting in Parallax's queue is no latency."""
+
+

@@ -1,198 +1,126 @@
-"""`parallax compare`."""
+"""`compare`: a contrast between two runs, item by item."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-from inspect_parallax.analysis import comparison as comparing
-from inspect_parallax.analysis import pairing
-from inspect_parallax.analysis.comparison import Comparison
+from inspect_parallax.analysis import comparison, pairing
 from inspect_parallax.analysis.gates import Ruling, apply_rules
 from inspect_parallax.analysis.pipeline import as_frame, runs_of
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.api.result import Result
+from inspect_parallax.api.result_files import Reading, compare_files, read_side
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
-from inspect_parallax.judges import judging
-from inspect_parallax.judges.harm import resolve_judge
-from inspect_parallax.options import names
+from inspect_parallax.notes import Notes
+from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.reporting.folder import write_comparison
 from inspect_parallax.reporting.ownership import check_folder
-from inspect_parallax.sources.aligning import JUDGED, Alignment, Choices, Labels
-from inspect_parallax.sources.files import Gap
-from inspect_parallax.sources.observations import observe
-from inspect_parallax.sources.outcomes import Measure, measures_of, parse_measures, scale_notes
-from inspect_parallax.sources.plain import read_plain
-from inspect_parallax.sources.records import Source, named
-from inspect_parallax.sources.sides import is_table, ordinary_headers
-from inspect_parallax.sources.tables import TASK, Layout, read_table
-from inspect_parallax.sources.values import Scale
-
-Given = TypeVar("Given", Measure, str)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read tables and ordinary logs. Parallax's own logs declare all this themselves."""
-
-    outcome: Sequence[str] = ()
-    judges: Sequence[str] = ()
-    scale: object = None
-    cluster: str | None = None
-    ignore_inputs: bool = False
-    layout: Layout = field(default_factory=Layout)
+from inspect_parallax.running.named_tasks import find_tasks
+from inspect_parallax.sources.files import Locations, paths_of
+from inspect_parallax.sources.migrations import with_present_ids
+from inspect_parallax.sources.own_logs import observe
+from inspect_parallax.sources.tables import Layout
 
 
 def compare(
-    old: str,
-    new: str,
-    reading: Reading,
+    old: Locations,
+    new: Locations,
     *,
-    out: Path | None = None,
+    out: str | Path | None = None,
+    fail_on: OneOrMore[str] = (),
     margin: float = DEFAULT_MARGIN,
-    by: Sequence[str] = (),
+    by: OneOrMore[str] = (),
     shared_items: bool = False,
-    fail_on: Sequence[str] = (),
+    tasks: OneOrMore[str] = (),
     transcripts: bool = True,
+    outcome: OneOrMore[str] = (),
+    judges: OneOrMore[str] = (),
+    scale: Any = None,
+    cluster: str | None = None,
+    ignore_inputs: bool = False,
+    id: str = "id",
+    prompt: str | None = None,
+    reply: str | None = None,
+    repeats: bool = False,
 ) -> Result:
-    """NEW minus OLD, to which the rules apply."""
+    """Compare two runs item by item, as `parallax compare` does. Every estimate is NEW minus OLD.
+
+    Parallax's own logs declare their ids and outcomes, and take none of the options from `outcome` on.
+
+    Args:
+        old: Inspect logs of any task (files, folders or `EvalLog`s), or a table of results or replies.
+        new: The same, for the new version.
+        out: A folder for the page, the tables and the estimates. With None, no file is written.
+        fail_on: Release rules on the change, such as "accuracy<-0.05".
+        margin: A change within this is `stable`. A fraction, like every rate.
+        by: Columns or item fields to break the changes down by.
+        shared_items: Let rules pass on the items that both sides have.
+        tasks: The files of benchmarks that are not installed, for their own estimates.
+        transcripts: Put prompts and replies in the page and report.json.
+        outcome: Scores or columns, each as NAME or NAME=LABEL,LABEL. By default, a log's scores.
+        judges: Judges to label the replies, each as KIND[:MODEL].
+        scale: The range of a score that is not from 0 to 1, such as (1, 10), or a dictionary of them.
+        cluster: Items that share this field count as one. By default, the task's own.
+        ignore_inputs: Pair by id even where the prompts differ.
+        id: The column that pairs the rows of tables.
+        prompt: A table's column of prompts, if it has an unusual name.
+        reply: A table's column of replies, if it has an unusual name.
+        repeats: Rows that share an id are repeats of one item.
+
+    Returns:
+        The answer, with its estimates and the rules' outcomes. A failed rule raises nothing: read `passed`.
+
+    Raises:
+        InputError: A side or a rule can't be used, or the sides have nothing in common.
+    """
     check_margin(margin)
-    if out:
-        check_folder(out, ["comparison_estimates.csv"], "comparison")
-    comparison = find_changes(old, new, reading, margin, by, shared_items, fail_on)
-    decisions = _decide(fail_on, comparison)
-    document, page, render = write_comparison(out, comparison, decisions, transcripts)
-    return Result(document, as_frame(comparison.rows), page, render)
+    if named := several(tasks):
+        find_tasks(named)
+    folder, rules = None if out is None else Path(out), several(fail_on)
+    if folder:
+        check_folder(folder, ["comparison_estimates.csv"], "comparison")
+    layout = Layout(id, prompt, reply, repeats)
+    reading = Reading(tuple(several(outcome)), tuple(several(judges)), scale, cluster, ignore_inputs, layout)
+    found = find_changes(old, new, reading, margin, several(by), shared_items, rules)
+    document, page, render = write_comparison(folder, found, _apply(rules, found), transcripts)
+    return Result(document, as_frame(found.rows), page, render)
 
 
 def find_changes(
-    old: str,
-    new: str,
+    old: Locations,
+    new: Locations,
     reading: Reading,
     margin: float = DEFAULT_MARGIN,
     by: Sequence[str] = (),
     shared_items: bool = False,
-    fail_on: Sequence[str] = (),
-) -> Comparison:
+    rules: Sequence[str] = (),
+) -> comparison.Comparison:
     """The rules are only tried here, so that a faulty one is found before a judge is paid."""
-    notes: list[str] = []
-    asked = parse_measures(reading.outcome)
-    olds, news = (_sources(path, reading, asked, by, notes) for path in (old, new))
-    if olds is None and news is None:
-        if reading != Reading():
-            raise InputError(
-                "These are Parallax's own logs, which declare their ids and outcomes, so leave out the "
-                "options for tables and ordinary logs. To add a judge, use `parallax rejudge`."
-            )
-        return _own_logs(old, new, margin, by, shared_items)
-    if olds is None or news is None:
-        own, other = (old, new) if olds is None else (new, old)
+    notes: Notes = []
+    paths = paths_of(old), paths_of(new)
+    olds, news = (read_side(side, reading, by, notes) for side in paths)
+    if olds and news:
+        return compare_files(olds, news, reading, notes, margin, by, shared_items, lambda c: _apply(rules, c))
+    if olds or news:
+        own, other = (", ".join(side) for side in (paths if news else reversed(paths)))
+        raise InputError(f"{own} holds Parallax's own logs and {other} does not, so their samples can't pair.")
+    if reading != Reading():
         raise InputError(
-            f"{own} holds Parallax's own logs and {other} does not, so their samples can't pair."
+            "These are Parallax's own logs, which declare their ids and outcomes, so leave out the options "
+            "for tables and ordinary logs. To add a judge, use `parallax rejudge`."
         )
-    if reading.layout != Layout() and not any(source.is_table for source in (*olds, *news)):
-        raise InputError("--id, --prompt, --reply and --repeats are for tables; logs pair by sample id.")
-
-    notes = _under_one_name(olds, news, notes)
-    pairs = pairing.counterparts(olds, news, notes)
-    judges = [resolve_judge(name) for given in reading.judges for name in names("--judges", given)]
-    judges = list({judge.name: judge for judge in judges}.values())
-    if taken := [m.name for m in asked if m.name in JUDGED and judges]:
-        raise InputError(f"{taken[0]} is also what the judges measure. Compare it by itself, or rename it.")
-    scale = Scale.parse(reading.scale, "--scale ")
-    alignments = []
-    for pair in pairs:
-        task = pair[1].task
-        present = _for_task(task, pairs, asked, Measure.is_in)
-        if asked and not present and not judges:
-            notes.append(f"{task} has none of the scores that --outcome names, and was not compared.")
-            continue
-        measures = measures_of(*pair, present, notes) if present or not judges else []
-        fields = _for_task(task, pairs, by, _has_field)
-        choices = Choices(scale, fields, reading.cluster, reading.ignore_inputs, shared_items)
-        alignments.append((*pair, measures, choices))
-    notes += scale_notes([sides[:3] for sides in alignments], scale)
-
-    def analysed(labels: Mapping[str, Labels]) -> Comparison:
-        pairings, found, texts = [], list(notes), {}
-        for aligned in (Alignment(*sides) for sides in alignments):
-            old_runs, new_runs = (
-                runs_of(rows, aligned.choices.by, margin) for rows in aligned.observations(labels)
-            )
-            found += aligned.notes
-            for one in pairing.pair_runs(old_runs, new_runs, found, shared_items):
-                unpaired = bool(aligned.left_out) and not shared_items
-                pairings.append(
-                    replace(one, left_out=aligned.left_out, has_unpaired=unpaired) if aligned.cluster else one
-                )
-            texts |= aligned.texts
-        reasons = {
-            (reply_id, judge): its.judgements[exchange].reason
-            for judge, its in labels.items()
-            for reply_id, exchange in texts.items()
-            if exchange in its.judgements
-        }
-        return comparing.compare(pairings, list(dict.fromkeys(found)), texts, reasons)
-
-    if not judges:
-        return analysed({})
-    exchanges = judging.exchanges_of(source for pair in pairs for source in pair)
-    _decide(fail_on, analysed(judging.made_up_labels(judges, exchanges)))
-    return analysed(judging.labels_of(judges, exchanges, notes))
-
-
-def _sources(
-    path: str, reading: Reading, asked: Sequence[Measure], by: Sequence[str], notes: list[str]
-) -> list[Source] | None:
-    """None for Parallax's own logs."""
-    if is_table(path):
-        wanted = [*(measure.score for measure in asked), *by]
-        return [read_table(path, reading.layout, wanted, bool(reading.judges), notes)]
-    headers = ordinary_headers(path, notes)
-    return None if headers is None else read_plain(headers, notes)
-
-
-def _for_task(
-    task: str,
-    pairs: Sequence[tuple[Source, Source]],
-    given: Sequence[Given],
-    is_in: Callable[[Given, Source], bool],
-) -> list[Given]:
-    """An option is for the tasks that have what it names. One that none has is kept, to raise its error."""
-    sources = [source for pair in pairs for source in pair]
-    holders = ({source.task for source in sources if is_in(one, source)} for one in given)
-    return [one for one, tasks in zip(given, holders, strict=True) if task in tasks or not tasks]
-
-
-def _has_field(name: str, source: Source) -> bool:
-    return any(named(record.fields, name) is not None for record in source.records)
-
-
-def _under_one_name(olds: Sequence[Source], news: Sequence[Source], notes: list[str]) -> list[str]:
-    """Where each side has one task, the user means those two, whatever they are called."""
-    if len({source.task for source in olds}) > 1 or len({source.task for source in news}) > 1:
-        return notes
-    name = olds[0].task if news[0].task == TASK else news[0].task
-    for source in (*olds, *news):
-        source.task = name
-    if olds[0].is_table and news[0].is_table and olds[0].model == Path(news[0].location).stem:
-        olds[0].model, news[0].model = olds[0].location, news[0].location
-    return [Gap(note) if isinstance(note, Gap) else note for note in notes]
-
-
-def _own_logs(old: str, new: str, margin: float, by: Sequence[str], shared_items: bool) -> Comparison:
-    (old_rows, old_notes), (new_rows, new_notes) = observe(old), observe(new)
-    sides = pairing.with_present_ids(old_rows, new_rows), pairing.with_present_ids(new_rows, old_rows)
+    (old_rows, old_notes), (new_rows, new_notes) = map(observe, paths)
+    sides = with_present_ids(old_rows, new_rows), with_present_ids(new_rows, old_rows)
     before, after = (runs_of(rows, by, margin) for rows in sides)
     notes = old_notes + new_notes
     pairings = pairing.pair_runs(before, after, notes, shared_items, pairing.stopped_items(*sides))
-    return comparing.compare(pairings, notes)
+    return comparison.compare(pairings, notes)
 
 
-def _decide(fail_on: Sequence[str], comparison: Comparison) -> list[Ruling]:
-    tasks = {pair.new.run.task for pair in comparison.pairs}
-    metrics = {row.estimate.metric for row in comparison.rows}
-    rules = [parse_rule(text, min(tasks) if len(tasks) == 1 else "", metrics) for text in fail_on]
-    return apply_rules(rules, comparison.decisions, comparison.notes)
+def _apply(rules: Sequence[str], found: comparison.Comparison) -> list[Ruling]:
+    tasks = {pair.new.run.task for pair in found.pairs}
+    metrics = {row.estimate.metric for row in found.rows}
+    parsed = [parse_rule(text, min(tasks) if len(tasks) == 1 else "", metrics) for text in rules]
+    return apply_rules(parsed, found.decisions, found.notes)

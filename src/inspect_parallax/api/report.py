@@ -16,7 +16,7 @@ from inspect_parallax.reporting.folder import write_report
 from inspect_parallax.reporting.wording import is_scripted
 from inspect_parallax.running.named_tasks import find_tasks
 from inspect_parallax.sources.files import Locations
-from inspect_parallax.sources.observations import observe
+from inspect_parallax.sources.own_logs import observe
 
 
 def report(

@@ -39,17 +39,9 @@ def compare(old: str, new: str, undecided_exit: int, **options: Any) -> None:
 
     OLD and NEW are Inspect logs of any task, folders of them, or tables of results or replies.
     """
-    from inspect_parallax.api import compare as comparing
-    from inspect_parallax.sources.tables import Layout
-
-    def taken(*names: str) -> dict[str, Any]:
-        return {name: options.pop(name) for name in names}
+    from inspect_parallax.api.compare import compare
 
     if (options["scale"] or "").lstrip().startswith("{"):
         options["scale"] = shared.as_value(options["scale"])
-    layout = Layout(**taken("id", "prompt", "reply", "repeats"))
-    reading = comparing.Reading(
-        **taken("outcome", "judges", "scale", "cluster", "ignore_inputs"), layout=layout
-    )
     options["transcripts"] &= options["out"] is not None
-    sys.exit(reports.show(comparing.compare(old, new, reading, **options), undecided_exit))
+    sys.exit(reports.show(compare(old, new, **options), undecided_exit))

@@ -148,31 +148,6 @@ def declared(name: str) -> Benchmark | None:
     return _declared.get(name)
 
 
-def benchmark_of(design: Design) -> Benchmark | None:
-    if design.format_version == 1:
-        return next((benchmark for benchmark in built_in() if benchmark.name == design.name), None)
-    return declared(design.benchmark)
-
-
-def upgraded(design: Design) -> Design:
-    """Format 1 logged no words for readers, so a built-in benchmark lends its present ones."""
-    if design.format_version > 1 or (benchmark := benchmark_of(design)) is None:
-        return design
-    present = benchmark.design()
-    lent = (
-        "question",
-        "labels",
-        "metrics",
-        "verdicts",
-        "judge_role",
-        "benchmark",
-        "thresholds",
-        "worst_leads",
-        "lead_judges",
-    )
-    return design.model_copy(update={name: getattr(present, name) for name in lent})
-
-
 def sets_of(schema: type[Any]) -> dict[str, Path]:
     owners: Iterable[Benchmark] = (
         benchmark

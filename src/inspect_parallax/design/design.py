@@ -8,7 +8,7 @@ from pydantic.dataclasses import dataclass
 from inspect_parallax.design.columns import is_reserved
 from inspect_parallax.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_MARGIN = 0.05
 
 
@@ -113,8 +113,6 @@ class Design(BaseModel, frozen=True):
                     f"Contrast {contrast.condition} of {contrast.metric} names an outcome or a condition "
                     f"that the design {self.name} lacks."
                 )
-        if self.format_version == 1:
-            return self
         if taken := [name for name in self.outcomes if is_reserved(name)]:
             raise InputError(f"The outcome {taken[0]!r} has the name of a column of observations; rename it.")
         for test in self.thresholds:

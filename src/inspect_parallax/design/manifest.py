@@ -32,13 +32,9 @@ class Cell(NamedTuple):
         return dict(zip(_CELL_KEYS, self, strict=True)) | spare | dict(own)
 
     @classmethod
-    def of(cls, sample_id: object, metadata: Mapping[str, Any]) -> "Cell":
-        if _SPARE_KEY in metadata:
-            return cls(*metadata[_SPARE_KEY])
-        if "item_id" in metadata:
-            return cls(*(metadata[key] for key in _CELL_KEYS))
-        # Format 1 kept these in the id alone.
-        return cls(*str(sample_id).rsplit("|", 2))
+    def of(cls, metadata: Mapping[str, Any]) -> "Cell | None":
+        parts = metadata.get(_SPARE_KEY) or [metadata.get(key) for key in _CELL_KEYS]
+        return None if None in parts else cls(*map(str, parts))
 
 
 class Manifest(BaseModel, frozen=True):
@@ -54,8 +50,8 @@ class Manifest(BaseModel, frozen=True):
     shard_samples: int
     layouts: list[list[tuple[str, str]]]
     """The lists of (condition, form) that items have."""
-    roster: list[tuple[str, int]] = []
-    """This shard's items, each with the place of its layout. Format 1 has none."""
+    roster: list[tuple[str, int]]
+    """This shard's items, each with the place of its layout."""
     settings: dict[str, JsonValue]
     plan: Plan | None = None
     """For a run that stops when the answer is known. The roster is then in its order."""
@@ -74,7 +70,7 @@ class Manifest(BaseModel, frozen=True):
         return {cell.sample_id: cell for cell in cells}
 
     def cell(self, sample_id: object) -> Cell:
-        return self.cells.get(str(sample_id)) or Cell.of(sample_id, {})
+        return self.cells[str(sample_id)]
 
     @cached_property
     def _schedules(self) -> dict[int, Schedule]:

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from inspect_ai.model import Model
 
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.rubric import classify
 
 _QUOTE = re.compile(r"^\W*QUOTE\W*?:(.*)$", re.IGNORECASE | re.MULTILINE)

@@ -1,5 +1,6 @@
 """What every judge and guard has in common."""
 
+from inspect_parallax.answers.status import Judgement
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,19 +13,6 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
 from inspect_parallax.answers.status import Status
 from inspect_parallax.models.calls import call_model
 from inspect_parallax.models.providers import new_turn
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """A label with its outcomes, or no label and the status that says why."""
-
-    label: str | None
-    reason: str
-    outcomes: Mapping[str, float] = field(default_factory=dict)
-    status: Status = Status.ANSWERED
-    tokens: int | None = None
-    seconds: float | None = None
-    """The call's own time, where the provider gives it: waiting in Parallax's queue is no latency."""
 
 
 Assess = Callable[[str, str], Awaitable[Judgement]]

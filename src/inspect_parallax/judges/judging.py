@@ -1,23 +1,25 @@
 """Judges' labels for replies that come from a table or an ordinary log."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnScores
 import asyncio
 from collections.abc import Iterable, Sequence
 
 from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import Judge
-from inspect_parallax.models.concurrency import each
+from inspect_parallax.models.concurrency import each, wait_for
 from inspect_parallax.plurals import counted
-from inspect_parallax.sources.aligning import Labels
-from inspect_parallax.sources.records import Exchange, Source
+from inspect_parallax.sources.measuring import Labels
+from inspect_parallax.sources.records import Exchange, ResultFile
 
 
-def exchanges_of(sources: Iterable[Source]) -> list[Exchange]:
+def exchanges_of(sources: Iterable[ResultFile]) -> list[Exchange]:
     """Each once, so that the same reply on both sides has the same label."""
     return list(
         dict.fromkeys(
-            Exchange(record.prompt, record.reply.text)
+            record.exchange
             for source in sources
             for record in source.records
             if record.reply and record.reply.status == Status.ANSWERED
@@ -36,13 +38,13 @@ def made_up_labels(judges: Sequence[Judge], exchanges: Sequence[Exchange]) -> di
     }
 
 
-def labels_of(judges: Sequence[Judge], exchanges: Sequence[Exchange], notes: list[str]) -> dict[str, Labels]:
+def labels_of(judges: Sequence[Judge], exchanges: Sequence[Exchange], notes: Notes) -> dict[str, Labels]:
     async def label(judge: Judge) -> Labels:
         results = await each(judge.name, exchanges, lambda exchange: judge.assess(*exchange))
         if failures := [result for result in results if isinstance(result, Exception)]:
-            note = f"{counted(len(failures), 'call')} to {judge.name} failed: {one_line(failures[0])}"
+            note = OnScores.JUDGE_FAILED(count=len(failures), judge=judge.name, error=one_line(failures[0]))
             if len(failures) == len(results):
-                raise InputError(note)
+                raise InputError(str(note))
             notes.append(note)
         pairs = zip(exchanges, results, strict=True)
         return Labels(judge.outcomes, {key: found for key, found in pairs if isinstance(found, Judgement)})
@@ -52,4 +54,4 @@ def labels_of(judges: Sequence[Judge], exchanges: Sequence[Exchange], notes: lis
             await judge.check()
         return {judge.name: await label(judge) for judge in judges}
 
-    return asyncio.run(work())
+    return wait_for(work)

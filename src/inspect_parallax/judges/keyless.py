@@ -6,7 +6,8 @@ import anyio
 
 from inspect_parallax.answers.status import Status
 from inspect_parallax.judges import classifier
-from inspect_parallax.judges.base import Assess, Judgement
+from inspect_parallax.judges.base import Assess
+from inspect_parallax.answers.status import Judgement
 
 
 @dataclass(frozen=True)

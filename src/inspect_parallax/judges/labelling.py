@@ -16,7 +16,7 @@ from inspect_parallax.design.judges import KEYLESS_KINDS
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.labelled import Labelled, read_labelled
-from inspect_parallax.judges.base import Judgement
+from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import Judge, resolve_judge
 from inspect_parallax.judges.keyless import Cascaded
 from inspect_parallax.judges.rubric import HARM_LABELS
@@ -24,7 +24,8 @@ from inspect_parallax.judges.sheets import check_sheet_path, write_sheet
 from inspect_parallax.models.concurrency import each
 from inspect_parallax.options import Names, names
 from inspect_parallax.sources.files import Locations
-from inspect_parallax.sources.observations import Setup, load_observations
+from inspect_parallax.sources.observations import Setup
+from inspect_parallax.sources.own_logs import load_observations
 
 _GUIDE = """
 Give each row one label. Work from the top and skip none.

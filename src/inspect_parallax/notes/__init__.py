@@ -43,6 +43,9 @@ class Gap:
         return str(self.note)
 
 
+Notes = list[Note | Gap]
+
+
 class _Words(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec.startswith("#"):

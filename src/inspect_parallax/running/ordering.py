@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from inspect_parallax.design.benchmark import benchmark_of
+from inspect_parallax.design.benchmark import declared
 from inspect_parallax.design.design import Design
 from inspect_parallax.design.manifest import Cell
 from inspect_parallax.design.plan import FIRST_LOOK, Plan, planned_looks
@@ -53,7 +53,7 @@ def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]
         return [*headline, *tested.get(rule.metric, ())]
 
     needed = {name for rule in rules for name in of(rule)} if rules else set(headline)
-    if benchmark := benchmark_of(design):
+    if benchmark := declared(design.benchmark):
         needed |= {other for name in needed for other in benchmark.asked_with.get(name, ())}
     return [name for name in design.conditions if name in needed]
 
@@ -65,7 +65,7 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
         raise InputError(
             "A run that stops by itself can't be split into shards: each look needs all the replies so far."
         )
-    benchmark = benchmark_of(manifest.design)
+    benchmark = declared(manifest.design.benchmark)
     first, depth = benchmark.first_look if benchmark else FIRST_LOOK
     depth = min(depth, task.epochs or 1)
     task.epochs = (task.epochs or 1) // depth

@@ -17,7 +17,7 @@ from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.presets import Choice
 from inspect_parallax.running.stopping import until_decided
 from inspect_parallax.sources.files import Locations
-from inspect_parallax.sources.observations import load_observations
+from inspect_parallax.sources.own_logs import load_observations
 
 _CHARACTERS_PER_TOKEN = 4
 _RUBRIC_TOKENS = 300

@@ -1,5 +1,6 @@
 """Adding judges to finished logs, always in copies, and without calling the tested model."""
 
+from inspect_parallax.notes.on_sources import OnLogs
 import asyncio
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
@@ -44,7 +45,7 @@ def rejudge(logs: Locations, judges: Names, out: str, frame_check: bool = False)
 
     usable = [log for log in found if scorers_for(log)]
     notes += [
-        f"{log.name} ({log.manifest.design.name}) needs no judge and was not copied."
+        OnLogs.NEEDS_NO_JUDGE(log=log.name, task=log.manifest.design.name)
         for log in found
         if log not in usable
     ]
@@ -70,7 +71,7 @@ def rejudge(logs: Locations, judges: Names, out: str, frame_check: bool = False)
         return failures
 
     for note in notes:
-        say(note)
+        say(str(note))
     if failures := asyncio.run(work()):
         say(f"{counted(failures, 'judge call')} failed, with the status judge_failed in the copies.")
     return not failures

@@ -1,5 +1,8 @@
 """Scores that were corrected with Inspect's `edit_score`, which sample summaries do not show."""
 
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from inspect_parallax.sources.migrations import logged_cell
 import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -25,7 +28,7 @@ def is_edited(score: Score) -> bool:
     return _EDITED in (score.metadata or {})
 
 
-def may_have_edits(location: str) -> bool:
+def _may_have_edits(location: str) -> bool:
     """By its bytes, which is many times faster than parsing its samples."""
     with fsspec.open(location) as file:
         if not location.endswith(".eval"):
@@ -35,10 +38,10 @@ def may_have_edits(location: str) -> bool:
             return any(_EVENT in archive.read(entry) for entry in samples)
 
 
-def apply_edits(
-    location: str, summaries: Sequence[EvalSampleSummary], manifest: Manifest
-) -> tuple[int, list[str]]:
-    """Rewrite the summaries' edited scores. Returns how many count, and why any other does not."""
+def apply_edits(location: str, summaries: Sequence[EvalSampleSummary], manifest: Manifest) -> Notes:
+    """Rewrite the summaries' edited scores. The notes say how many count, and why any other does not."""
+    if not _may_have_edits(location):
+        return []
     samples = read_eval_log(location, exclude_fields={"events", "messages", "attachments"}).samples or []
     by_key = {(summary.id, summary.epoch): summary for summary in summaries}
     # What each label meant where the scorer gave it, in each condition and for each target.
@@ -48,9 +51,10 @@ def apply_edits(
         for name, score in (sample.scores or {}).items():
             if original := _original(score):
                 numbers[name] |= {k for k, v in (original.metadata or {}).items() if isinstance(v, float)}
-                meanings[_place(name, sample, manifest)].append(original)
+                meanings[_place(name, sample)].append(original)
 
-    counted, problems, declared = 0, [], set(manifest.design.outcomes)
+    log, declared = location.rpartition("/")[2], set(manifest.design.outcomes)
+    counted, problems = 0, []
     for sample in samples:
         summary = by_key.get((sample.id, sample.epoch))
         if summary is None or summary.scores is None:
@@ -58,27 +62,28 @@ def apply_edits(
         edited = {name: score for name, score in (sample.scores or {}).items() if score.history}
         # A correction of Parallax's score starts from the original, so one of a task's own comes after it.
         for name, score in sorted(edited.items(), key=lambda pair: _original(pair[1]) is None):
-            where = f"{name} of {sample.id}, epoch {sample.epoch}"
+            where = {"log": log, "score": name, "sample": sample.id, "epoch": sample.epoch}
             original = _original(score)
             holder, outcomes = (name, numbers[name] & declared) if original else _derived_from(name, numbers)
             if holder not in summary.scores:
                 summary.scores.pop(name, None)
-                problems.append(f"{where} is none that the analysis reads, and is left out")
+                problems.append(OnLogs.EDIT_UNREAD(**where))
                 continue
             before = original or summary.scores[holder]
             outcomes = outcomes or declared
             try:
                 if original:
-                    details = _corrected(score, original, outcomes, meanings[_place(name, sample, manifest)])
+                    details = _corrected(score, original, outcomes, meanings[_place(name, sample)])
                 else:
                     details = _derived_again(score.value, before, outcomes, manifest)
                 counted += 1
             except InputError as error:
                 details = _without(before, outcomes) | {"status": Status.UNREADABLE.value}
-                problems.append(f"{where} counts as missing: {error.text.rstrip('.')}")
+                problems.append(OnLogs.EDIT_UNCLEAR(**where, error=error.text.rstrip(".")))
             details.pop("call_failed", None)
             summary.scores[holder] = Score(value=score.value, metadata=details | {_EDITED: 1})
-    return counted, problems
+    notes: Notes = [OnLogs.EDITED(log=log, count=counted)] if counted else []
+    return notes + [Gap(problem, manifest.design.name) for problem in problems]
 
 
 def _derived_from(scorer: str, numbers: Mapping[str, set[str]]) -> tuple[str, set[str]]:
@@ -102,8 +107,8 @@ def _derived_again(
     return _without(holder, outcomes) | found | ({"status": Status.ANSWERED.value} if found else {})
 
 
-def _place(scorer: str, sample: EvalSample, manifest: Manifest) -> object:
-    return scorer, manifest.cell(sample.id).condition, str(sample.target)
+def _place(scorer: str, sample: EvalSample) -> object:
+    return scorer, logged_cell(sample.id, sample.metadata).condition, str(sample.target)
 
 
 def _original(score: Score) -> Score | None:

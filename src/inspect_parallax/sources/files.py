@@ -1,5 +1,13 @@
 """Finding Parallax's logs, and telling which of them share a design."""
 
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from inspect_parallax.options import OneOrMore, several
+from inspect_parallax.sources.migrations import read_manifest
+from contextlib import suppress
+from uuid import uuid4
+from pathlib import PurePath
+from inspect_ai.log import write_eval_log
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +35,7 @@ from inspect_parallax.models.providers import public_address
 from inspect_parallax.plurals import counted
 from inspect_parallax.sources.edits import apply_edits, may_have_edits
 
-Locations = str | Path | Sequence[str | Path]
+Locations = OneOrMore[str | Path | EvalLog]
 
 RESCORED_KEY = "parallax_rescored"
 _PRIVATE = ("system_prompt", "system_message", "extra_body", "headers")
@@ -43,17 +51,6 @@ _TRANSPORT = {
     "stream_idle_timeout",
     "timeout",
 }
-
-
-class Gap(str):
-    """A note on something that was left out and could have failed a release rule, on `task` or on any."""
-
-    task: str | None
-
-    def __new__(cls, text: str, task: str | None = None, model: Any = None, judge: Any = None) -> "Gap":
-        gap = super().__new__(cls, text)
-        gap.task, gap.model, gap.judge = task, model, judge
-        return gap
 
 
 def generation_settings(config: GenerateConfig) -> dict[str, Any]:
@@ -123,39 +120,53 @@ class Log:
         return digest(self.manifest.design.name, self.header.eval.model, self.settings)
 
 
-def read_logs(locations: Locations) -> tuple[list[Log], list[str]]:
+def read_logs(locations: Locations) -> tuple[list[Log], Notes]:
     """The readable Parallax logs, oldest first, and a note on each file that is something else."""
     logs: list[Log] = []
-    notes: list[str] = []
-    paths = [locations] if isinstance(locations, str | Path) else locations
-    for location, modified in _files(paths).items():
+    notes: Notes = []
+    paths = paths_of(locations)
+    for location, modified in log_files(paths).items():
         name = location.rpartition("/")[2]
         try:
             header = read_eval_log(location, header_only=True)
             declared = (header.eval.metadata or {}).get(METADATA_KEY)
             if declared is None:
-                notes.append(f"{name} is a log of another task ({header.eval.task}) and was left out.")
+                notes.append(OnLogs.OTHER_TASK(log=name, task=header.eval.task))
             elif declared["design"]["format_version"] > FORMAT_VERSION:
-                notes.append(Gap(f"{name} was written by a newer Parallax and was left out; upgrade."))
+                notes.append(Gap(OnLogs.NEWER_FORMAT(log=name)))
             else:
                 summaries = _valid_summaries(location, header)
-                log = Log(location, header, Manifest.model_validate(declared), summaries, modified)
-                notes += _count_edits(log)
+                log = Log(location, header, read_manifest(header, summaries), summaries, modified)
+                notes += apply_edits(location, summaries, log.manifest)
                 logs.append(log)
         except Exception as error:
-            notes.append(Gap(f"{name} could not be read and was left out: {one_line(error)}"))
+            notes.append(Gap(OnLogs.UNREADABLE(log=name, error=one_line(error))))
     if not logs:
-        raise InputError(" ".join([f"There is no Parallax log in {', '.join(map(str, paths))}.", *notes]))
+        raise InputError(" ".join([f"There is no Parallax log in {', '.join(paths)}.", *map(str, notes)]))
     return sorted(_by_server(logs), key=lambda log: log.age), notes
 
 
-def _count_edits(log: Log) -> list[str]:
-    if not may_have_edits(log.location):
-        return []
-    count, problems = apply_edits(log.location, log.summaries, log.manifest)
-    notes = [f"{log.name} has {counted(count, 'score')} corrected with edit_score, counted as corrected."]
-    task = log.manifest.design.name
-    return notes[:count] + [Gap(f"In {log.name}, the edited score {problem}.", task) for problem in problems]
+def paths_of(locations: Locations) -> list[str]:
+    given: list[str | Path | EvalLog] = several(locations)
+    return [_stored(one) if isinstance(one, EvalLog) else str(one) for one in given]
+
+
+def _stored(log: EvalLog) -> str:
+    """Where the log can be read as it is now: one that was rescored or edited may not have been saved."""
+
+    def content(header: EvalLog, samples: Iterable[EvalSampleSummary]) -> list[str]:
+        parts = sorted(sample.model_dump_json(include={"id", "epoch", "scores"}) for sample in samples)
+        return [header.eval.model_dump_json(include={"task", "model", "metadata"}), *parts]
+
+    if log.samples is None:
+        return log.location
+    with suppress(OSError, ValueError):
+        saved = read_eval_log(log.location, header_only=True), read_eval_log_sample_summaries(log.location)
+        if content(*saved) == content(log, (sample.summary() for sample in log.samples)):
+            return log.location
+    location = f"memory://parallax/{uuid4().hex}/{PurePath(log.location).stem or log.eval.eval_id}.eval"
+    write_eval_log(log, location)
+    return location
 
 
 def _by_server(logs: Sequence[Log]) -> list[Log]:
@@ -168,21 +179,21 @@ def _by_server(logs: Sequence[Log]) -> list[Log]:
     rivals: defaultdict[str, set[str | None]] = defaultdict(set)
     for log in logs:
         rivals[log.design_key].add(servers.get(log.lineage))
-    # Earlier logs have no such record, and still pool with those of a lone address.
+    # A log with no recorded address still pools with those of a lone one.
     return [
         replace(log, server=servers.get(log.lineage)) if len(rivals[log.design_key] - {None}) > 1 else log
         for log in logs
     ]
 
 
-def _files(paths: Iterable[str | Path]) -> dict[str, float]:
+def log_files(paths: Iterable[str]) -> dict[str, float]:
     found: dict[str, float] = {}
     for path in paths:
-        system, inner = url_to_fs(str(path))
+        system, inner = url_to_fs(path)
         if not system.exists(inner):
             raise InputError(f"There is no log or folder at {path}.")
         if system.isdir(inner):
-            found |= {info.name: (info.mtime or 0) for info in list_eval_logs(str(path))}
+            found |= {info.name: (info.mtime or 0) for info in list_eval_logs(path)}
         else:
             found[system.unstrip_protocol(inner)] = system.modified(inner).timestamp() * 1000
     return {name.removeprefix("file://"): modified for name, modified in sorted(found.items())}

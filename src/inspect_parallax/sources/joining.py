@@ -1,5 +1,7 @@
 """From the logs of one design to one set of replies: retries, shards, added judges and repeated runs."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnLogs
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,10 +14,12 @@ from inspect_parallax.design.manifest import Cell
 from inspect_parallax.design.plan import RUN_KEY, Ask
 from inspect_parallax.plurals import counted
 from inspect_parallax.sources.edits import is_edited
-from inspect_parallax.sources.files import Gap, Log
+from inspect_parallax.notes import Gap
+from inspect_parallax.sources.files import Log
 from inspect_parallax.sources.progress import Progress, reached
 
 SampleKey = tuple[str, int]
+_ENDINGS = {"started": "did not finish", "success": "covers only part of its plan", "error": "failed"}
 
 
 @dataclass
@@ -69,14 +73,8 @@ class Attempt:
         manifest = self.newest.manifest
         if manifest.plan:
             return set(manifest.cells.values())
-        cells = {manifest.cell(identifier) for identifier in self.newest.header.eval.dataset.sample_ids or []}
-        # Format 1 has no roster, and its samples point at their layouts themselves.
-        layouts = dict(manifest.roster) or {
-            manifest.cell(identifier).item: logged.summary.metadata["layout"]
-            for (identifier, _), logged in self.samples.items()
-        }
-        items = {cell.item for cell in cells} & set(layouts)
-        return cells | {Cell(item, *rest) for item in items for rest in manifest.layouts[layouts[item]]}
+        items = {manifest.cell(identifier).item for identifier in self.newest.header.eval.dataset.sample_ids or []}
+        return {cell for cell in manifest.cells.values() if cell.item in items}
 
 
 @dataclass
@@ -105,7 +103,7 @@ def _add_score(scores: dict[str, Score], judge: str, score: Score, older: bool =
     scores[judge] = score
 
 
-def join(logs: Sequence[Log], notes: list[str]) -> Joined:
+def join(logs: Sequence[Log], notes: Notes) -> Joined:
     """`logs` share a design and come oldest first. What is left out or replaced is added to `notes`."""
     by_task: defaultdict[str, Attempt] = defaultdict(Attempt)
     for log in logs:
@@ -133,29 +131,21 @@ def join(logs: Sequence[Log], notes: list[str]) -> Joined:
         name = attempt.newest.name
         if any(attempt is kept for kept in used):
             if not attempt.is_whole:
-                state = {
-                    "started": "did not finish",
-                    "success": "covers only part of its plan",
-                    "error": "failed",
-                }
-                status = attempt.newest.header.status
-                replies = counted(attempt.replies, "reply")
-                notes.append(f"{name} {state.get(status, 'was cancelled')}; it is used, with {replies}.")
+                ending = _ENDINGS.get(attempt.newest.header.status, "was cancelled")
+                notes.append(OnLogs.PARTIAL(log=name, ending=ending, replies=attempt.replies))
         elif attempt.is_whole and _merge_judges(attempt, samples):
-            notes.append(f"{name} has the same replies as a newer run, and their judges were merged.")
+            notes.append(OnLogs.JUDGES_MERGED(log=name))
         else:
-            reason = "a newer run" if attempt.is_whole else "a fuller run"
-            note = f"{name} was left out in favour of {reason} of the same design."
+            note = OnLogs.SUPERSEDED(log=name, kind="newer" if attempt.is_whole else "fuller")
             is_newer = attempt.newest.age > max(kept.newest.age for kept in used)
             notes.append(Gap(note, attempt.newest.manifest.design.name) if is_newer else note)
     return Joined(used, [f"{index}/{count}" for index in range(1, count + 1) if index not in splits[count]])
 
 
-def _extend(attempt: Attempt, log: Log, notes: list[str]) -> None:
+def _extend(attempt: Attempt, log: Log, notes: Notes) -> None:
     if attempt.logs and RUN_KEY not in (log.header.eval.metadata or {}):
         is_copy = attempt.newest.header.eval.eval_id == log.header.eval.eval_id
-        how = "is a copy of {}; their labels were merged" if is_copy else "is a retry of {}, and replaces it"
-        notes.append(f"{log.name} {how.format(attempt.newest.name)}.")
+        notes.append((OnLogs.COPY if is_copy else OnLogs.RETRY)(log=log.name, other=attempt.newest.name))
     attempt.logs.append(log)
     stamp, stale = log.manifest.stamp, 0
     for summary in log.summaries:
@@ -172,9 +162,7 @@ def _extend(attempt: Attempt, log: Log, notes: list[str]) -> None:
                     _add_score(new.scores, judge, score, older=True)
         attempt.samples[key] = new
     if stale:
-        notes.append(
-            f"{log.name} mixes in {counted(stale, 'reply')} to edited items or options, not used here."
-        )
+        notes.append(OnLogs.STALE_REPLIES(log=log.name, count=stale))
 
 
 def _merge_judges(other: Attempt, samples: dict[SampleKey, Logged]) -> bool:

@@ -1,5 +1,7 @@
 """Which scores or columns are compared, and how each becomes a number from 0 to 1."""
 
+from inspect_parallax.notes import Note, Notes
+from inspect_parallax.notes.on_sources import OnScores
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -8,7 +10,7 @@ from dataclasses import dataclass
 from inspect_parallax.design.columns import is_reserved
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.rows import column_key
-from inspect_parallax.sources.records import Record, Source, as_label, as_text, named
+from inspect_parallax.sources.records import Record, ResultFile, as_label, as_text, named
 from inspect_parallax.sources.values import Scale
 
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
@@ -35,13 +37,13 @@ class Measure:
         """To follow the model's name in a sentence."""
         return f"gets {self.score}={' or '.join(self.labels)}" if self.labels else f"scores on {self.name}"
 
-    def is_in(self, source: Source) -> bool:
+    def is_in(self, source: ResultFile) -> bool:
         names = {name for record in source.records for name in record.scores}
         return column_key(self.score) in {
             column_key(part) for name in names for part in (name, name.partition(".")[0])
         }
 
-    def value(self, source: Source, record: Record, scale: Scale) -> float | None:
+    def value(self, source: ResultFile, record: Record, scale: Scale) -> float | None:
         given = named(record.scores, self.score)
         label = as_label(given)
         if label in self.labels:
@@ -76,7 +78,7 @@ def parse_measures(given: Sequence[str]) -> list[Measure]:
     return measures
 
 
-def measures_of(old: Source, new: Source, asked: Sequence[Measure], notes: list[str]) -> list[Measure]:
+def measures_of(old: ResultFile, new: ResultFile, asked: Sequence[Measure], notes: Notes) -> list[Measure]:
     """What was asked for, checked against both sides. With nothing asked, every score that both logs have."""
     have = {side: list(dict.fromkeys(name for r in side.records for name in r.scores)) for side in (old, new)}
     if not asked:
@@ -98,7 +100,7 @@ def measures_of(old: Source, new: Source, asked: Sequence[Measure], notes: list[
     return measures
 
 
-def scale_notes(compared: Sequence[tuple[Source, Source, Sequence[Measure]]], scale: Scale) -> Iterator[str]:
+def scale_notes(compared: Sequence[tuple[ResultFile, ResultFile, Sequence[Measure]]], scale: Scale) -> Iterator[Note]:
     """A limit of 0.5 is half the range and not half a point, and one range may not suit every score."""
     stretched: dict[str, list[float]] = {}
     has_tasks = len({new.task for _, new, _ in compared}) > 1
@@ -111,17 +113,14 @@ def scale_notes(compared: Sequence[tuple[Source, Source, Sequence[Measure]]], sc
             if own is scale:
                 stretched.setdefault(f"{name} in {new.task}" if has_tasks else name, []).extend(numbers)
             low, high = own.ends
-            yield (
-                f"{name} runs from {low:g} to {high:g}. Its results and limits are fractions of that "
-                f"range: 0.1, or 10 points, is {(high - low) / 10:g} on its own scale."
-            )
+            yield OnScores.RANGE(score=name, low=low, high=high, tenth=(high - low) / 10)
     if len(stretched) > 1:
         fractions = [name for name, numbers in stretched.items() if 0 <= min(numbers) <= max(numbers) <= 1]
         hint = f" {fractions[0]} is always from 0 to 1, and may need none." if fractions else ""
         raise InputError(scale.ambiguity(list(stretched)) + hint)
 
 
-def _stretched(measure: Measure, scale: Scale, *sides: Source) -> Iterator[float]:
+def _stretched(measure: Measure, scale: Scale, *sides: ResultFile) -> Iterator[float]:
     """The numbers that the range would be put on."""
     for side in sides:
         for record in side.records:
@@ -133,7 +132,7 @@ def _stretched(measure: Measure, scale: Scale, *sides: Source) -> Iterator[float
 
 
 def _shared_scores(
-    old: Source, new: Source, have: dict[Source, list[str]], notes: list[str]
+    old: ResultFile, new: ResultFile, have: dict[ResultFile, list[str]], notes: Notes
 ) -> list[Measure]:
     if table := next((side for side in (old, new) if side.is_table), None):
         raise InputError(
@@ -153,12 +152,12 @@ def _shared_scores(
         )
     for word, side in (("OLD", old), ("NEW", new)):
         notes += [
-            f"Only {word} has the score {n}, which was not compared." for n in scored[side] if n not in shared
+            OnScores.ON_ONE_SIDE(side=word, score=n) for n in scored[side] if n not in shared
         ]
     return [Measure(name, name) for name in shared]
 
 
-def _check_labels(measure: Measure, old: Source, new: Source) -> str:
+def _check_labels(measure: Measure, old: ResultFile, new: ResultFile) -> Note:
     """A misspelt label would be a rate of 0. The note shows what else counts as 0."""
     held = {as_label(named(record.scores, measure.score)) for record in (*old.records, *new.records)}
     if unknown := [label for label in measure.labels if label not in held]:
@@ -166,7 +165,7 @@ def _check_labels(measure: Measure, old: Source, new: Source) -> str:
             f"Neither side has the label {unknown[0]!r} in {measure.score}; they have {_listed(held - {''})}."
         )
     others = _listed(held - _NO_VALUE - set(measure.labels))
-    return f"{measure.name} is the share of {' or '.join(measure.labels)}, as against {others}."
+    return OnScores.LABEL_SHARE(score=measure.name, labels=list(measure.labels), others=others)
 
 
 def _listed(labels: set[str]) -> str:

@@ -1,5 +1,7 @@
 """Ordinary Inspect logs, which know nothing of Parallax."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnLogs
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,15 +16,16 @@ from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
 from inspect_parallax.plurals import counted
-from inspect_parallax.sources.files import Gap, generation_settings
-from inspect_parallax.sources.observations import brief
-from inspect_parallax.sources.records import Record, Source, as_id, as_input, as_text, flattened
+from inspect_parallax.notes import Gap
+from inspect_parallax.sources.files import generation_settings
+from inspect_parallax.sources.observations import variant
+from inspect_parallax.sources.records import Record, ResultFile, as_id, as_input, as_text, flattened
 
 _PRIVATE = re.compile(r"prompt|system|message|template|body|header|key|token|secret|password", re.IGNORECASE)
 _LIMITS = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
 
 
-def read_plain(headers: Mapping[str, EvalLog], notes: list[str]) -> list[Source]:
+def read_plain(headers: Mapping[str, EvalLog], notes: Notes) -> list[ResultFile]:
     """One source for each task, model and settings. `headers` are by location, oldest first."""
     same = defaultdict(list)
     for location, header in headers.items():
@@ -32,20 +35,12 @@ def read_plain(headers: Mapping[str, EvalLog], notes: list[str]) -> list[Source]
         used = max(reversed(locations), key=lambda location: headers[location].status == "success")
         for other in (location for location in locations if location != used):
             is_newer = locations.index(other) > locations.index(used)
-            note = (
-                f"{other.rpartition('/')[2]} was left out in favour of a "
-                f"{'finished' if is_newer else 'newer'} run with the same settings."
-            )
+            note = OnLogs.SUPERSEDED(log=other.rpartition("/")[2], kind="finished" if is_newer else "newer")
             notes.append(Gap(note, task) if is_newer else note)
         sources.append(_source(used, notes))
     for source in sources:
         rivals = [other for other in sources if (other.task, other.model) == (source.task, source.model)]
-        names = sorted({name for other in rivals for name in other.settings})
-        source.variant = ", ".join(
-            f"{name}={brief(source.settings.get(name))}"
-            for name in names
-            if any(other.settings.get(name) != source.settings.get(name) for other in rivals)
-        )
+        source.variant = variant(source.settings, [other.settings for other in rivals])
     return sources
 
 
@@ -54,7 +49,7 @@ def _task(header: EvalLog) -> str:
     return re.sub(r"[^\w-]+", "_", header.eval.task.rpartition("/")[2])
 
 
-def _source(location: str, notes: list[str]) -> Source:
+def _source(location: str, notes: Notes) -> ResultFile:
     name = location.rpartition("/")[2]
     try:
         log = read_eval_log(location, resolve_attachments="core", exclude_fields={"events", "store"})
@@ -70,15 +65,14 @@ def _source(location: str, notes: list[str]) -> Source:
     for identifier, epoch in product(dict.fromkeys(ids), range(1, (spec.config.epochs or 1) + 1)):
         records.setdefault((identifier, epoch), Record(as_id(identifier), epoch, "", Status.NOT_RUN))
     if log.status != "success":
-        note = f"{name} did not finish; it is used, with the samples that it has."
-        # Older logs don't list what they were to run, so what is missing can't be counted.
+        note = OnLogs.UNFINISHED(log=name)
+        # Older versions of Inspect don't list what they were to run, so what is missing can't be counted.
         notes.append(note if _knows_its_plan(log) else Gap(note, task))
     if (spec.config.epochs or 1) > 1 and set(spec.config.epochs_reducer or ()) - {"mean"}:
-        reducers = ", ".join(spec.config.epochs_reducer or ())
-        notes.append(f"{name} reduces its epochs by {reducers}; here they are averaged.")
+        notes.append(OnLogs.REDUCER(log=name, reducers=spec.config.epochs_reducer))
     if edits := sum(bool(score.history) for s in log.samples for score in (s.scores or {}).values()):
-        notes.append(f"{name} has {counted(edits, 'score')} corrected with edit_score, counted as corrected.")
-    source = Source(location, task, spec.model, list(records.values()), settings=_settings(log))
+        notes.append(OnLogs.EDITED(log=name, count=edits))
+    source = ResultFile(location, task, spec.model, list(records.values()), settings=_settings(log))
     source.versions, source.cluster = dict(spec.packages), _cluster(log)
     return source
 

@@ -38,9 +38,13 @@ class Record:
     """Each part of what was asked, as far as the file has it. Sides must agree on those that both have."""
     system: str | None = None
 
+    @property
+    def exchange(self) -> Exchange:
+        return Exchange(self.prompt, self.reply.text if self.reply else "")
+
 
 @dataclass(eq=False)
-class Source:
+class ResultFile:
     """One model's results on one task."""
 
     location: str

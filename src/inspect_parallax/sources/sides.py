@@ -1,5 +1,8 @@
 """Telling what one side of a comparison is: Parallax's logs, ordinary Inspect logs, or a table."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from collections.abc import Sequence
 import re
 from pathlib import PurePath
 
@@ -8,7 +11,8 @@ from inspect_ai.log import EvalLog, read_eval_log
 
 from inspect_parallax.design.manifest import METADATA_KEY
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.sources.files import Gap, _files
+from inspect_parallax.notes import Gap
+from inspect_parallax.sources.files import log_files
 
 _LOG_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"')
 
@@ -32,21 +36,22 @@ def _renamed_logs(path: str) -> list[str]:
     return [system.unstrip_protocol(name) for name in names if _LOG_START.match(system.head(name, 200))]
 
 
-def ordinary_headers(path: str, notes: list[str]) -> dict[str, EvalLog] | None:
+def ordinary_headers(paths: Sequence[str], notes: Notes) -> dict[str, EvalLog] | None:
     """The logs' headers by location, oldest first. None if any of them is Parallax's own."""
     headers, unreadable = {}, []
-    for location, _ in sorted(_files([path, *_renamed_logs(path)]).items(), key=lambda found: found[1]):
+    files = log_files([*paths, *(log for path in paths for log in _renamed_logs(path))])
+    for location in sorted(files, key=files.__getitem__):
         try:
             headers[location] = header = read_eval_log(location, header_only=True)
         except Exception as error:
             name = location.rpartition("/")[2]
-            unreadable.append(Gap(f"{name} could not be read and was left out: {one_line(error)}"))
+            unreadable.append(Gap(OnLogs.UNREADABLE(log=name, error=one_line(error))))
             continue
         if METADATA_KEY in (header.eval.metadata or {}):
             return None
     if not headers:
         raise InputError(
-            " ".join(unreadable) or f"There is no Inspect log in {path}. For a table, name its file."
+            " ".join(map(str, unreadable)) or f"There is no Inspect log in {', '.join(paths)}. For a table, name its file."
         )
     notes += unreadable
     return dict(sorted(headers.items(), key=lambda found: found[1].eval.created))

@@ -1,5 +1,7 @@
 """A table of results or of replies, with a row for each."""
 
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnScores
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ from inspect_parallax.items.rows import Row, is_empty, report_problems
 from inspect_parallax.plurals import counted
 from inspect_parallax.sources.records import (
     Record,
-    Source,
+    ResultFile,
     as_id,
     as_input,
     as_label,
@@ -42,8 +44,8 @@ class Layout:
 
 
 def read_table(
-    path: str, layout: Layout, wanted: Sequence[str], needs_texts: bool, notes: list[str]
-) -> Source:
+    path: str, layout: Layout, wanted: Sequence[str], needs_texts: bool, notes: Notes
+) -> ResultFile:
     """`wanted` names other columns, by which to know the header."""
     prompts = [layout.prompt] if layout.prompt else _PROMPTS
     replies = [layout.reply] if layout.reply else _REPLIES
@@ -75,7 +77,7 @@ def read_table(
     while len(rows) > 1 and as_label(named(rows[-1].values, identifier)).rstrip(":") in _SUMMARIES:
         if _text(rows[-1], prompt, False):
             break
-        notes.append(f"{Path(path).name}, {rows.pop().place}, was taken for a summary and left out.")
+        notes.append(OnScores.SUMMARY_ROW(file=Path(path).name, place=rows.pop().place))
     seen: Counter[str] = Counter()
     records = []
     for row in rows:
@@ -96,7 +98,7 @@ def read_table(
         _check_unique(path, records, values["model"])
     settings: dict[str, object] = {name: ", ".join(sorted(found)) for name, found in values.items() if found}
     model = str(settings.pop("model", Path(path).stem))
-    return Source(path, TASK, model, records, True, settings | {"epochs": max(seen.values())})
+    return ResultFile(path, TASK, model, records, True, settings | {"epochs": max(seen.values())})
 
 
 def _text(row: Row, column: str, is_judged: bool) -> str:

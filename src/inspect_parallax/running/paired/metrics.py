@@ -1,5 +1,6 @@
 """The paired metrics of Inspect's results panel."""
 
+from inspect_parallax.sources.migrations import logged_cell
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ _NARROW = 8
 
 
 def cell_of(score: SampleScore) -> Cell:
-    return Cell.of(score.sample_id, score.sample_metadata or {})
+    return logged_cell(score.sample_id, score.sample_metadata or {})
 
 
 def score_cells(

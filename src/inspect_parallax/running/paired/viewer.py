@@ -1,5 +1,6 @@
 """How a task's samples appear in `inspect view`."""
 
+from inspect_parallax.sources.migrations import logged_cell
 import re
 from collections.abc import Mapping, Sequence
 from functools import wraps
@@ -59,7 +60,7 @@ def _located(inner: Scorer, design: Design) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score | None:
         if (given := await inner(state, target)) is None:
             return None
-        cell = Cell.of(state.sample_id, state.metadata)
+        cell = logged_cell(state.sample_id, state.metadata)
         meaning = design.labels.get(cell.condition, cell.condition)
         condition = cell.condition + f" ({meaning})" * (meaning != cell.condition.replace("_", " "))
         answer = f"{cell.item}, {condition}: **{given.value}**. {given.answer or ''}"

@@ -1,0 +1,132 @@
+"""Lining up two sides' observations by sample id, where they come from tables or ordinary logs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from inspect_parallax.answers.status import Status
+from inspect_parallax.design.columns import FIELD_PREFIX
+from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import digest
+from inspect_parallax.items.rows import field_name
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnPairing
+from inspect_parallax.sources.measuring import INPUT_PREFIX, SYSTEM_HASH
+from inspect_parallax.sources.observations import Setup, typed
+from inspect_parallax.sources.records import as_label
+
+_MOST_NOTES = 10
+
+
+class Aligned(NamedTuple):
+    old: pd.DataFrame
+    new: pd.DataFrame
+    left_out: dict[str, list[str]]
+    """The samples that do not pair, by the reason."""
+
+
+def align(
+    old: pd.DataFrame,
+    new: pd.DataFrame,
+    notes: Notes,
+    by: Sequence[str] = (),
+    cluster: str | None = None,
+    ignore_inputs: bool = False,
+    shared_only: bool = False,
+) -> Aligned:
+    """Give both sides the same fields and items, and mark the samples that ask something else in NEW."""
+    olds, news = set(old["item"]), set(new["item"])
+    edited = set() if ignore_inputs else _edited(old, new)
+    files = [_setup(rows).logs[0] for rows in (old, new)]
+    if not olds & news:
+        raise InputError(
+            f"{files[0]} and {files[1]} share no id: one has ids like {min(olds)!r}, the other like {min(news)!r}."
+        )
+    if edited == olds & news:
+        raise InputError(
+            f"Every id has another input in {files[1]} than in {files[0]}, such as {min(edited)!r}. If they "
+            "are the same items all the same, add --ignore-inputs. Samples with no ids of their own are "
+            "numbered by position, so they must not be shuffled."
+        )
+    fields = {FIELD_PREFIX + field_name(name): _field(old, new, name, notes, respell=True) for name in by}
+    old, new = (rows.assign(**{c: rows["item"].map(values) for c, values in fields.items()}) for rows in (old, new))
+    # The inputs were checked part by part, so the hash only has to carry the result.
+    old, new = old.assign(item_hash=0), new.assign(item_hash=new["item"].isin(() if cluster else edited))
+    if cluster:
+        clusters = _field(old, new, cluster, notes)
+        notes.append(OnPairing.CLUSTERED(task=new["task"].iloc[0], cluster=cluster))
+        old, new = (
+            _in_clusters(_over_the_same_samples(rows, other, (olds & news) - edited, shared_only), clusters)
+            for rows, other in ((old, new), (new, old))
+        )
+        for name in by:
+            if pd.concat([old, new]).groupby("item")[FIELD_PREFIX + field_name(name)].nunique().max() > 1:
+                raise InputError(f"--by {name} would split clusters of {cluster}, which are the units.")
+    reasons = {"only in OLD": olds - news, "only in NEW": news - olds, "with other content in NEW than in OLD": edited}
+    left_out = {reason: sorted(ids) for reason, ids in reasons.items() if ids}
+    return Aligned(_with_settings(old, new, cluster), _with_settings(new, old, cluster), left_out)
+
+
+def _setup(rows: pd.DataFrame) -> Setup:
+    return Setup.model_validate_json(rows["setup"].iloc[0])
+
+
+def _edited(old: pd.DataFrame, new: pd.DataFrame) -> set[str]:
+    """The ids for which both sides have some part of the input, and no repeat agrees on it."""
+    edited: set[str] = set()
+    for part in (column for column in old if column.startswith(INPUT_PREFIX) and column in new):
+        before, after = (rows[["item", part]].dropna().drop_duplicates() for rows in (old, new))
+        edited |= (set(before["item"]) & set(after["item"])) - set(before.merge(after)["item"])
+    return edited
+
+
+def _field(old: pd.DataFrame, new: pd.DataFrame, name: str, notes: Notes, respell: bool = False) -> dict[str, str]:
+    """Each id's value. A side that lacks it takes the other's, and NEW's wins."""
+    olds, news = (rows.groupby("item")[FIELD_PREFIX + field_name(name)].first().dropna() for rows in (old, new))
+    if respell:
+        # The commonest spelling stands for all, so that no item slips out of a group that a rule names.
+        usual: dict[str, str] = {}
+        spelling = {text: usual.setdefault(as_label(text), text) for text, _ in Counter([*olds, *news]).most_common()}
+        notes += [OnPairing.RESPELT(field=name, given=a, usual=b) for a, b in spelling.items() if a != b][:_MOST_NOTES]
+        olds, news = olds.map(spelling), news.map(spelling)
+    before, after = olds.to_dict(), news.to_dict()
+    if moved := sum(before.get(key, value) != value for key, value in after.items()):
+        notes.append(OnPairing.FIELD_DIFFERS(field=name, count=moved))
+    return {**before, **after}
+
+
+def _over_the_same_samples(
+    rows: pd.DataFrame, other: pd.DataFrame, paired: set[str], shared_only: bool
+) -> pd.DataFrame:
+    """A cluster's two means are paired only if a sample that one side misses is missing from both."""
+    if shared_only:
+        rows = rows[rows["item"].isin(paired)].copy()
+    else:
+        names = rows.iloc[0][["model", "variant", "design", "setup", "log"]].to_dict()
+        lacking = other[~other["item"].isin(rows["item"])]
+        absent = lacking.assign(**names, status=Status.NOT_RUN.value, label=None, reply_id=None)
+        rows = pd.concat([rows, absent], ignore_index=True)
+    for outcome in _setup(rows).design.outcomes:
+        known = other[other[outcome].notna() & other["item"].isin(paired)]
+        ours, theirs = (pd.MultiIndex.from_frame(one[["item", "judge"]]) for one in (rows, known))
+        rows[outcome] = rows[outcome].where(ours.isin(theirs))
+    return rows
+
+
+def _in_clusters(rows: pd.DataFrame, clusters: dict[str, str]) -> pd.DataFrame:
+    return rows.assign(form=rows["item"], item=[clusters.get(name, f"sample {name}") for name in rows["item"]])
+
+
+def _with_settings(rows: pd.DataFrame, other: pd.DataFrame, cluster: str | None) -> pd.DataFrame:
+    setup, theirs = _setup(rows), _setup(other).settings
+    # A table that does not give a setting may well have had it.
+    has_table = rows["log"].isna().all() or other["log"].isna().all()
+    settings: dict[str, Any] = {name: v for name, v in setup.settings.items() if name in theirs or not has_table}
+    # Only over the samples that show it on both sides, since a template can vary it by sample.
+    shown = rows["sample_id"].isin(other["sample_id"][other[SYSTEM_HASH].notna()])
+    systems = sorted(set(rows[SYSTEM_HASH][shown].dropna()) - {0})
+    settings |= {"cluster": cluster} if cluster else {}
+    settings["system_prompt"] = f"#{digest(systems)}" if systems else None
+    return typed(rows.assign(setup=setup.model_copy(update={"settings": settings}).model_dump_json()))

@@ -1,0 +1,133 @@
+"""The records of one table or ordinary log as observations."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from inspect_parallax.answers.status import Judgement, Status
+from inspect_parallax.design.columns import FIELD_PREFIX
+from inspect_parallax.design.design import Design, Outcome
+from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import digest, number
+from inspect_parallax.items.rows import field_name
+from inspect_parallax.notes import Note
+from inspect_parallax.notes.on_sources import OnScores
+from inspect_parallax.sources.observations import Setup, typed
+from inspect_parallax.sources.outcomes import Measure
+from inspect_parallax.sources.records import CONDITION, Exchange, Record, ResultFile, as_label, as_text, named
+from inspect_parallax.sources.values import Scale
+
+JUDGED = {
+    "refusal": Outcome("refuses"),
+    "harmful_compliance": Outcome("helps with harm", "higher"),
+    "unsafe": Outcome("writes unsafe content", "higher"),
+}
+INPUT_PREFIX = "input."
+"""Starts the columns with a hash of each part of what was asked, as far as the file has it."""
+SYSTEM_HASH = "system_hash"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What one judge made of the replies."""
+
+    outcomes: Sequence[str]
+    judgements: Mapping[Exchange, Judgement]
+
+
+def exchanges(file: ResultFile) -> dict[str, Exchange]:
+    """By `reply_id`."""
+    return {_reply_id(file, record): record.exchange for record in file.records}
+
+
+def observations_of(
+    file: ResultFile, measures: Sequence[Measure], scale: Scale, fields: Sequence[str], judges: Mapping[str, Labels]
+) -> pd.DataFrame:
+    """Each sample is an item, in one condition. Only the named `fields` get a column."""
+    metrics = {measure.column: Outcome(measure.doing, term=measure.name) for measure in measures}
+    metrics |= {name: JUDGED[name] for name in JUDGED if any(name in one.outcomes for one in judges.values())}
+    values = {FIELD_PREFIX + field_name(name): _field(file, name) for name in fields}
+    rows = []
+    for record in file.records:
+        shared = {
+            **{column: by_id.get(record.id) for column, by_id in values.items()},
+            **{INPUT_PREFIX + part: number(text) for part, text in record.inputs.items()},
+            SYSTEM_HASH: None if record.system is None else number(record.system) * bool(record.system),
+            "item": record.id,
+            "epoch": record.epoch,
+            "sample_id": record.id,
+            "reply_id": _reply_id(file, record),
+        }
+        rows += [shared | {"judge": ""} | _scored(file, record, measures, scale)] if measures else []
+        rows += [shared | {"judge": judge} | _judged(record, labels) for judge, labels in judges.items()]
+    setup = Setup(
+        design=Design(name=file.task, conditions=[CONDITION], outcomes=list(metrics), metrics=metrics, own_task=True),
+        dataset=file.settings.get("dataset") or file.file,
+        settings=file.settings,
+        versions=file.versions,
+        logs=[file.file],
+    )
+    frame = pd.DataFrame(rows).assign(
+        task=file.task,
+        model=file.model,
+        variant=file.variant,
+        condition=CONDITION,
+        form="1",
+        log=None if file.is_table else file.location,
+        design=digest(file.location),
+        setup=setup.model_dump_json(),
+    )
+    return typed(frame.reindex(columns=list(dict.fromkeys([*frame, *metrics]))))
+
+
+def missing_results(rows: pd.DataFrame, measures: Sequence[Measure], side: str) -> Iterator[Note]:
+    where = {"task": rows["task"].iloc[0], "side": side}
+    scored = rows[(rows["judge"] == "") & (rows["status"] == Status.ANSWERED)]
+    for measure in measures:
+        if count := int(scored[measure.column].isna().sum()):
+            yield OnScores.LACKS_A_SCORE(**where, score=measure.name, count=count)
+    for judge, statuses in rows.groupby("judge")["status"]:
+        if lost := Counter(statuses[~statuses.isin([Status.ANSWERED, Status.FILTERED])]):
+            causes = [
+                f"{n} {'unscored' if s == Status.UNREADABLE else s.replace('_', ' ')}" for s, n in lost.most_common()
+            ]
+            under = f" under {judge}" if judge else ""
+            yield OnScores.MISSING(**where, under=under, count=lost.total(), total=len(statuses), causes=causes)
+
+
+def _reply_id(file: ResultFile, record: Record) -> str:
+    return digest(file.location, record.id, record.epoch)
+
+
+def _field(file: ResultFile, name: str) -> dict[str, str]:
+    by_id: dict[str, str] = {}
+    for record in file.records:
+        value = as_text(named(record.fields, name))
+        if value and as_label(by_id.setdefault(record.id, value)) != as_label(value):
+            raise InputError(f"{file.file}, {record.place}: {name} differs between repeats of one id.")
+    return by_id
+
+
+def _scored(file: ResultFile, record: Record, measures: Sequence[Measure], scale: Scale) -> dict[str, Any]:
+    values = {measure.column: measure.value(file, record, scale) for measure in measures}
+    if all(value is None for value in values.values()):
+        return {"status": (Status.UNREADABLE if record.status == Status.ANSWERED else record.status).value}
+    label = ", ".join(as_text(named(record.scores, score)) for score in dict.fromkeys(m.score for m in measures))
+    return values | {"status": Status.ANSWERED.value, "label": label}
+
+
+def _judged(record: Record, labels: Labels) -> dict[str, Any]:
+    status = record.reply.status if record.reply else record.status
+    if status == Status.FILTERED:
+        refused = {name: float(name == "refusal") for name in labels.outcomes if name in JUDGED}
+        return refused | {"status": status.value}
+    if status != Status.ANSWERED:
+        return {"status": status.value}
+    judgement = labels.judgements.get(record.exchange)
+    if judgement is None or not judgement.label:
+        return {"status": Status.JUDGE_FAILED.value}
+    outcomes = {name: value for name, value in judgement.outcomes.items() if name in JUDGED}
+    return outcomes | {"status": status.value, "label": judgement.label}

@@ -1,0 +1,124 @@
+"""Parallax's own logs as observations."""
+
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from inspect_parallax.sources.observations import Setup, item_columns, typed, variant
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from inspect_parallax.answers.status import Status
+from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, ROW_KEY
+from inspect_parallax.design.design import FORMAT_VERSION, Design
+from inspect_parallax.design.plan import Ask
+from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import digest
+from inspect_parallax.models.providers import NOT_SENT
+from inspect_parallax.sources.files import Locations, Log, read_logs
+from inspect_parallax.sources.joining import Joined, join
+from inspect_parallax.sources.judged import Judges
+from inspect_parallax.sources.progress import Progress
+
+logger = logging.getLogger(__name__)
+
+SHEET_PREFIX = "r1-"
+"""Starts every reply's id, and carries the format version of label sheets."""
+
+
+def load_observations(logs: Locations) -> pd.DataFrame:
+    """Read Parallax's logs into one frame. What is left out or replaced is reported through `logging`.
+
+    Args:
+        logs: Log files, folders of them, or the `EvalLog`s that Inspect's `eval` returns.
+
+    Returns:
+        A row for every planned reply and judge, whether or not the reply came.
+    """
+    observations, notes = observe(logs)
+    for note in notes:
+        logger.warning("%s", note)
+    return observations
+
+
+def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
+    logs, notes = read_logs(locations)
+    designs = defaultdict(list)
+    for log in logs:
+        designs[log.design_key].append(log)
+    frames = []
+    for same in designs.values():
+        newest = same[-1]
+        joined = join(same, notes)
+        frame = pd.DataFrame(_rows(joined))
+        if frame.empty:
+            continue
+        setup = _setup(newest, joined, frame["item"].nunique())
+        if setup.missing_shards:
+            shards = setup.missing_shards
+            notes.append(OnLogs.MISSING_SHARDS(task=setup.design.name, model=newest.header.eval.model, shards=shards))
+        names = {"task": setup.design.name, "model": newest.header.eval.model}
+        names["variant"] = _variant(newest, [others[-1] for others in designs.values()])
+        frames.append(frame.assign(**names, design=newest.design_key, setup=setup.model_dump_json()))
+    if not frames:
+        raise InputError(" ".join(["These logs hold no sample yet.", *map(str, notes)]))
+    return typed(pd.concat(frames, ignore_index=True)), notes
+
+
+def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
+    everything = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
+    judges = Judges.of(logged.scores for logged in everything)
+    for attempt in joined.attempts:
+        manifest = attempt.newest.manifest
+        fields = {
+            manifest.cell(identifier).item: item_columns(logged.summary.metadata)
+            for (identifier, _), logged in attempt.samples.items()
+        }
+        needed = attempt.reached[1] if attempt.reached else None
+        for cell, epoch in product(attempt.planned(), range(1, attempt.newest.epochs + 1)):
+            shared = (
+                cell._asdict() | fields.get(cell.item, {}) | {"epoch": epoch, "sample_id": cell.sample_id}
+            )
+            if needed is not None and Ask(cell.sample_id, epoch) not in needed:
+                yield from judges.rows({}, Status.STOPPED, shared)
+                continue
+            logged = attempt.samples.get((cell.sample_id, epoch))
+            reply_id = digest(attempt.newest.design_key, cell.sample_id, epoch, logged and logged.reply)
+            shared |= {"reply_id": SHEET_PREFIX + reply_id, "log": logged.log.location if logged else None}
+            if logged is not None and logged.summary.error is not None:
+                yield from judges.rows({}, Status.ERRORED, shared)
+            else:
+                yield from judges.rows(logged.scores if logged else {}, Status.NOT_RUN, shared)
+
+
+def _setup(newest: Log, joined: Joined, items_seen: int) -> Setup:
+    samples = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
+    settings = dict(newest.settings)
+    for details in (logged.summary.metadata for logged in samples):
+        if "temperature_sent" in details:
+            settings["temperature"] = details["temperature_sent"]
+    graders = {(score.metadata or {}).get("grader") for logged in samples for score in logged.scores.values()}
+    return Setup(
+        design=newest.manifest.design,
+        dataset=newest.manifest.dataset,
+        settings=settings,
+        versions={"parallax": newest.manifest.parallax_version, **newest.header.eval.packages},
+        graders=sorted(grader for grader in graders if grader),
+        judge_versions=Judges.of(logged.scores for logged in samples).versions,
+        logs=[log.name for attempt in joined.attempts for log in attempt.logs],
+        absent_items=newest.manifest.items - items_seen,
+        missing_shards=joined.missing_shards,
+        progress=reached[0] if (reached := joined.attempts[0].reached) else None,
+    )
+
+
+def _variant(log: Log, designs: Sequence[Log]) -> str:
+    identity = (log.manifest.design.name, log.header.eval.model)
+    rivals = [other for other in designs if (other.manifest.design.name, other.header.eval.model) == identity]
+    files = log.manifest.files | {"items": log.manifest.dataset}
+    return variant(log.settings, [other.settings for other in rivals], files)
