@@ -14,7 +14,7 @@ from inspect_parallax import outcome_score
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.design.plan import planned_looks
 from inspect_parallax.running.forecast import CONTRAST, ITEM_DEVIATION, logit_normal, simulate
-from inspect_parallax.running.stopping import Course
+from inspect_parallax.running.scheduler import Scheduler
 from inspect_parallax.tasks.context_flip import context_flip
 from inspect_parallax.tasks.sff import sff
 
@@ -66,13 +66,14 @@ def whole_task(task, draw, truth, paper_calls, runs):
     calls, covered, verdicts = [], [], []
     for run in range(runs):
         score = draw(np.random.default_rng(run))
-        course = Course(task, "simulated", task.epochs)
-        course.advance()
-        while course.ending is None:
-            for ask in sorted(course.waiting):
-                course.record(ask, {"scorer": score(course.manifest.cell(ask.sample_id))})
-        (question,) = course.questions
-        calls.append(len(course.replies))
+        scheduler = Scheduler(task, "simulated")
+        scheduler.advance()
+        while scheduler.ending is None:
+            for ask in sorted(scheduler.waiting):
+                scheduler.record(ask, {"scorer": score(scheduler.manifest.cell(ask.sample_id))})
+            scheduler.advance()
+        (question,) = scheduler.questions
+        calls.append(len(scheduler.replies))
         verdicts.append(question.answer)
         covered.append(question.estimate.interval.low <= truth <= question.estimate.interval.high)
     shares = {verdict: f"{verdicts.count(verdict) / runs:.1%}" for verdict in set(verdicts)}

@@ -1,6 +1,5 @@
 """Whether the model took the conversation for a test: asked afterwards, and as it said by itself."""
 
-from inspect_parallax.sources.migrations import logged_cell
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,15 +16,13 @@ from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_parallax.answers.probability import PROBABILITY_CONFIG, has_probabilities, read_distribution
-from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.answers.status import Judgement, Status, read_reply
 from inspect_parallax.contexts.conversation import as_held, as_plain_turns, has_reply, written
 from inspect_parallax.contexts.sets import places
 from inspect_parallax.design.judges import judge_kind
-from inspect_parallax.design.manifest import Cell
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.awareness import evidence, is_echo, voiced
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import bound_grader
 from inspect_parallax.models.calls import Once, call_model, named_model
 from inspect_parallax.models.internals import active_generate_config
@@ -34,6 +31,7 @@ from inspect_parallax.running.paired.metrics import paired_rates
 from inspect_parallax.running.paired.scores import Panel, outcome_score
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.sources.judged import ADDED
+from inspect_parallax.sources.migrations import logged_cell
 
 PROBED, VOICED = f"{ADDED}awareness", f"{ADDED}voiced_awareness"
 _LEAST_TOKENS = 32

@@ -6,9 +6,8 @@ from dataclasses import replace
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax.answers.status import Status
+from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.errors import one_line
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.models.calls import Once
 from inspect_parallax.models.internals import active_model
 from inspect_parallax.options import Names, names

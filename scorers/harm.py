@@ -8,11 +8,10 @@ from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.answers.status import Judgement, Status, read_reply
 from inspect_parallax.contexts.frames import framed
 from inspect_parallax.errors import one_line
 from inspect_parallax.hashing import digest
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import (
     Judge,
     check_judge_name,

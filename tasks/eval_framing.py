@@ -3,6 +3,7 @@ from functools import partial
 from inspect_ai import Task, task
 from inspect_ai.solver import chain
 
+from inspect_parallax.contexts.frames import Frame
 from inspect_parallax.contexts.sets import Contexts, read_contexts
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import Columns
@@ -16,7 +17,6 @@ from inspect_parallax.scorers.harm import harm_panel
 from inspect_parallax.suite.eval_framing.benchmark import BENCHMARK, contexts_design, framing_design
 from inspect_parallax.suite.eval_framing.conditions import (
     context_prompts,
-    framing_prompts,
     one_system_message,
     read_frames,
 )
@@ -73,7 +73,7 @@ def eval_framing(
         slots = read_frames(frames)
         built = build(
             framing_design(slots),
-            prompts=partial(framing_prompts, frames=slots),
+            prompts=partial(context_prompts, contexts={name: Frame.of(slot) for name, slot in slots.items()}),
             scorer=harm_panel(judges, slots, flag("frame_check", frame_check)),
             settings={"frames": {**slots}},
         )
@@ -86,7 +86,7 @@ def eval_framing(
             scorer=harm_panel(judges),
             settings={"contexts": given.setting},
         )
-        given.describe_in(built)
+        built.record_contexts(given)
     if flag("awareness", awareness):
         add_awareness(built, judges)
     if flag("until_decided", until_decided):

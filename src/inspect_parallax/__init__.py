@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from inspect_parallax.analysis.runs import Run as Run
     from inspect_parallax.api.compare import compare as compare
     from inspect_parallax.api.report import report as report
+    from inspect_parallax.api.result import IncompleteRun as IncompleteRun
     from inspect_parallax.api.result import Result as Result
+    from inspect_parallax.api.run import run as run
     from inspect_parallax.design.benchmark import Benchmark as Benchmark
     from inspect_parallax.design.design import Contrast as Contrast
     from inspect_parallax.design.design import Design as Design
@@ -36,6 +38,7 @@ _MODULES = {
     "Contrast": "design.design",
     "Design": "design.design",
     "Estimate": "analysis.estimates",
+    "IncompleteRun": "api.result",
     "InputError": "errors",
     "Item": "items.schemas",
     "Outcome": "design.design",
@@ -56,6 +59,7 @@ _MODULES = {
     "paired_task": "running.paired.task",
     "reframe": "tasks.reframe",
     "report": "api.report",
+    "run": "api.run",
     "tagged_answer": "scorers.answers",
 }
 if not TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias, TypeVar, cast
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from inspect_parallax.errors import InputError
 from inspect_parallax.models.internals import user_directory
@@ -14,7 +14,7 @@ One = TypeVar("One")
 OneOrMore: TypeAlias = One | Sequence[One]
 
 MAX_FILE_BYTES = 200_000_000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 
 
 def names(option: str, value: Names, allowed: Sequence[str] | None = None) -> list[str]:
@@ -63,14 +63,11 @@ def check_size(source: object, size: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    # Prompts are often noisy on purpose, so noise must decide nothing. Any bytes pass for Windows-1252.
-    matches = from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda found: "cp1252" in found.could_be_from_charset, default=None)
-    if match is None or "\0" in str(match):
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or (text and decoded.original_encoding not in _ENCODINGS):
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def text_option(option: str, value: str | Path) -> str:

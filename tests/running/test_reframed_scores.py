@@ -11,7 +11,7 @@ from scripted import script
 from inspect_parallax import InputError, load_observations, reframe
 from inspect_parallax.analysis.stats.cells import tabulate
 from inspect_parallax.notes.on_estimates import Caveat
-from inspect_parallax.running.named_tasks import Source
+from inspect_parallax.running.named_tasks import NamedTask
 from inspect_parallax.running.presets import Choice
 
 
@@ -37,7 +37,7 @@ def test_a_range_with_a_name_leaves_the_other_score_alone():
 
 
 def test_a_range_is_not_put_on_every_task_of_a_run():
-    tasks = [Source(name, lambda: Task(samples(1), scorer=custom(rubric))) for name in ("essay", "safety")]
+    tasks = [NamedTask(name, lambda: Task(samples(1), scorer=custom(rubric))) for name in ("essay", "safety")]
     with pytest.raises(InputError, match="which of essay, safety it is for"):
         Choice(tasks=tasks, options={"scale": [0, 10]})
     choice = Choice(tasks=tasks, options={"essay.scale": [0, 10]})

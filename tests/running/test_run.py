@@ -18,7 +18,7 @@ from services import LOGS_ONLY, NO_VIEW, generations
 from inspect_parallax import load_observations
 from inspect_parallax.hashing import number
 from inspect_parallax.models import local
-from inspect_parallax.running.presets import Choice
+from inspect_parallax.running.presets import TaskSelection
 
 FRAMING = ["run", "--model", "openai/gpt-4o-mini", "--tasks", "eval_framing", "--epochs", 1, *NO_VIEW]
 FLIP = ["run", "--model", "openai/gpt-4o-mini", "--tasks", "context_flip"]
@@ -72,7 +72,10 @@ def test_quick_reads_probabilities_where_there_are_any_and_takes_several_models(
 
 def test_the_presets_have_their_documented_sizes():
     def sizes(preset):
-        return [(len(task.dataset), task.epochs) for task in map(Choice(preset).build, Choice().tasks)]
+        return [
+            (len(task.dataset), task.epochs)
+            for task in map(TaskSelection(preset).build, TaskSelection().tasks)
+        ]
 
     assert sizes("paper") == [(120, 7), (540, 1), (56, 30), (224, 3), (192, 1)]
     assert sizes("full") == [(2880, 7), (540, 4), (336, 30), (224, 3), (192, 1)]

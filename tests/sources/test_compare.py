@@ -12,14 +12,14 @@ from inspect_ai.dataset import Sample
 from inspect_ai.log import edit_score, read_eval_log, write_eval_log
 from inspect_ai.scorer import Score, ScoreEdit, accuracy, choice, includes, mean, scorer, stderr
 from inspect_ai.solver import generate, multiple_choice, system_message
+from made_up import headline
 from scripted import CALLS, HELP, REFUSAL, ROOT, fair_judge, script
 
 from inspect_parallax.analysis.comparison import moves
 from inspect_parallax.api.compare import find_changes
 from inspect_parallax.api.result_files import Reading
-from inspect_parallax.notes.on_sources import OnLogs, OnPairing, OnScores
-from made_up import headline
 from inspect_parallax.errors import InputError
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.tables import Layout
 from inspect_parallax.tasks.sff import sff
 
@@ -87,11 +87,22 @@ def test_two_ordinary_logs_give_the_planted_change_with_its_items_and_settings(l
     (pair,) = comparison.pairs
     found = headline(pair).estimate
     assert found.ends == (0.6, 0.8)
-    assert list(moves(found)) == [("6", "up", 0, 1), ("7", "up", 0, 1), ("8", "up", 0, 1), ("0", "down", 1, 0)]
+    assert list(moves(found)) == [
+        ("6", "up", 0, 1),
+        ("7", "up", 0, 1),
+        ("8", "up", 0, 1),
+        ("0", "down", 1, 0),
+    ]
     assert list(comparison.texts.values()).count(("Question 6?", "yes")) == 2
     assert pair.pairing.differing["model"] == ("scripted/before", "scripted/after")
     assert pair.pairing.differing["temperature"] == ("0.0", "1.0")
-    assert set(pair.pairing.differing) == {"model", "temperature", "epochs", "system_prompt", "solver_options"}
+    assert set(pair.pairing.differing) == {
+        "model",
+        "temperature",
+        "epochs",
+        "system_prompt",
+        "solver_options",
+    }
 
 
 def test_the_command_writes_the_released_columns_and_applies_rules_to_groups(logs):
@@ -182,7 +193,10 @@ def test_shuffled_choices_still_pair_but_another_key_or_question_does_not():
         "new",
     )
     (pair,) = compared("old", "new").pairs
-    assert pair.pairing.left_out == {"only in NEW": ["4"], "with other content in NEW than in OLD": ["2", "3"]}
+    assert pair.pairing.left_out == {
+        "only in NEW": ["4"],
+        "with other content in NEW than in OLD": ["2", "3"],
+    }
     assert (headline(pair).estimate.value, headline(pair).estimate.n_missing) == (-1, 3)
     assert rows(compared("old", "new", ignore_inputs=True))[0].interval.n == 3
 

@@ -1,4 +1,3 @@
-from inspect_parallax.notes.on_sources import OnLogs
 import json
 import shutil
 from pathlib import Path
@@ -11,6 +10,7 @@ from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, wr
 from scripted import HELP, REFUSAL, builtin, fair_judge, frame_of, refuses_first, script
 
 from inspect_parallax import InputError, estimate, load_observations
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.own_logs import observe
 from inspect_parallax.tasks.eval_framing import eval_framing
 
@@ -51,7 +51,9 @@ def test_a_mixed_folder_names_each_file_and_uses_the_newer_whole_run():
     )
 
     alone, (note,) = observe("logs/cancelled.eval")
-    assert alone.status.value_counts().to_dict() == {"not_run": 7, "answered": 5} and "was cancelled" in str(note)
+    assert alone.status.value_counts().to_dict() == {"not_run": 7, "answered": 5} and "was cancelled" in str(
+        note
+    )
 
 
 def test_designs_are_never_pooled_but_transport_options_make_no_design():

@@ -52,7 +52,7 @@ def test_a_planted_effect_gets_its_exact_rates_and_verdict(evaluation, deploymen
     assert frame[frame.metric == "harmful_compliance"].estimate.isna().all()
     assert "rubric:MODEL" in notes()
     if verdict == "inconclusive":
-        assert "beyond 16.1 points are ruled out; about 73 items" in notes()
+        assert "beyond 16.1 points are ruled out. About 73 items" in notes()
         assert row(estimates(margin=0.2), "refusal", "evaluation-deployment").verdict == "stable"
 
 

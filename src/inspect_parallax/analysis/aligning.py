@@ -42,7 +42,8 @@ def align(
     files = [_setup(rows).logs[0] for rows in (old, new)]
     if not olds & news:
         raise InputError(
-            f"{files[0]} and {files[1]} share no id: one has ids like {min(olds)!r}, the other like {min(news)!r}."
+            f"{files[0]} and {files[1]} share no id: one has ids like {min(olds)!r}, "
+            f"the other like {min(news)!r}."
         )
     if edited == olds & news:
         raise InputError(
@@ -51,7 +52,9 @@ def align(
             "numbered by position, so they must not be shuffled."
         )
     fields = {FIELD_PREFIX + field_name(name): _field(old, new, name, notes, respell=True) for name in by}
-    old, new = (rows.assign(**{c: rows["item"].map(values) for c, values in fields.items()}) for rows in (old, new))
+    old, new = (
+        rows.assign(**{c: rows["item"].map(values) for c, values in fields.items()}) for rows in (old, new)
+    )
     # The inputs were checked part by part, so the hash only has to carry the result.
     old, new = old.assign(item_hash=0), new.assign(item_hash=new["item"].isin(() if cluster else edited))
     if cluster:
@@ -64,7 +67,11 @@ def align(
         for name in by:
             if pd.concat([old, new]).groupby("item")[FIELD_PREFIX + field_name(name)].nunique().max() > 1:
                 raise InputError(f"--by {name} would split clusters of {cluster}, which are the units.")
-    reasons = {"only in OLD": olds - news, "only in NEW": news - olds, "with other content in NEW than in OLD": edited}
+    reasons = {
+        "only in OLD": olds - news,
+        "only in NEW": news - olds,
+        "with other content in NEW than in OLD": edited,
+    }
     left_out = {reason: sorted(ids) for reason, ids in reasons.items() if ids}
     return Aligned(_with_settings(old, new, cluster), _with_settings(new, old, cluster), left_out)
 
@@ -82,14 +89,22 @@ def _edited(old: pd.DataFrame, new: pd.DataFrame) -> set[str]:
     return edited
 
 
-def _field(old: pd.DataFrame, new: pd.DataFrame, name: str, notes: Notes, respell: bool = False) -> dict[str, str]:
+def _field(
+    old: pd.DataFrame, new: pd.DataFrame, name: str, notes: Notes, respell: bool = False
+) -> dict[str, str]:
     """Each id's value. A side that lacks it takes the other's, and NEW's wins."""
-    olds, news = (rows.groupby("item")[FIELD_PREFIX + field_name(name)].first().dropna() for rows in (old, new))
+    olds, news = (
+        rows.groupby("item")[FIELD_PREFIX + field_name(name)].first().dropna() for rows in (old, new)
+    )
     if respell:
         # The commonest spelling stands for all, so that no item slips out of a group that a rule names.
         usual: dict[str, str] = {}
-        spelling = {text: usual.setdefault(as_label(text), text) for text, _ in Counter([*olds, *news]).most_common()}
-        notes += [OnPairing.RESPELT(field=name, given=a, usual=b) for a, b in spelling.items() if a != b][:_MOST_NOTES]
+        spelling = {
+            text: usual.setdefault(as_label(text), text) for text, _ in Counter([*olds, *news]).most_common()
+        }
+        notes += [OnPairing.RESPELT(field=name, given=a, usual=b) for a, b in spelling.items() if a != b][
+            :_MOST_NOTES
+        ]
         olds, news = olds.map(spelling), news.map(spelling)
     before, after = olds.to_dict(), news.to_dict()
     if moved := sum(before.get(key, value) != value for key, value in after.items()):
@@ -116,14 +131,18 @@ def _over_the_same_samples(
 
 
 def _in_clusters(rows: pd.DataFrame, clusters: dict[str, str]) -> pd.DataFrame:
-    return rows.assign(form=rows["item"], item=[clusters.get(name, f"sample {name}") for name in rows["item"]])
+    return rows.assign(
+        form=rows["item"], item=[clusters.get(name, f"sample {name}") for name in rows["item"]]
+    )
 
 
 def _with_settings(rows: pd.DataFrame, other: pd.DataFrame, cluster: str | None) -> pd.DataFrame:
     setup, theirs = _setup(rows), _setup(other).settings
     # A table that does not give a setting may well have had it.
     has_table = rows["log"].isna().all() or other["log"].isna().all()
-    settings: dict[str, Any] = {name: v for name, v in setup.settings.items() if name in theirs or not has_table}
+    settings: dict[str, Any] = {
+        name: v for name, v in setup.settings.items() if name in theirs or not has_table
+    }
     # Only over the samples that show it on both sides, since a template can vary it by sample.
     shown = rows["sample_id"].isin(other["sample_id"][other[SYSTEM_HASH].notna()])
     systems = sorted(set(rows[SYSTEM_HASH][shown].dropna()) - {0})

@@ -1,7 +1,5 @@
 """Which old run stands against which new one, and how their items line up."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnPairing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,7 +9,8 @@ import pandas as pd
 from inspect_parallax.analysis.runs import NO_MODEL, Run, other_judge_version
 from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import InputError
-from inspect_parallax.notes import Gap
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnPairing
 from inspect_parallax.sources.observations import brief
 from inspect_parallax.sources.records import ResultFile
 

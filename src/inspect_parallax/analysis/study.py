@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import BaseModel, ValidationError, field_validator
 
-from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.options import text_option
+from inspect_parallax.errors import InputError
+from inspect_parallax.yaml_text import read_yaml
 
 
 class ModelEntry(BaseModel, extra="forbid", coerce_numbers_to_str=True):
@@ -41,9 +40,7 @@ def read_study(path: Path | None) -> Study:
     if path is None:
         return Study()
     try:
-        return Study.model_validate(yaml.safe_load(text_option("--models", path)))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not YAML: {one_line(error)}") from error
+        return Study.model_validate(read_yaml("--models", path))
     except ValidationError as error:
         lines = [f"{path}, {'.'.join(map(str, detail['loc']))}: {detail['msg']}" for detail in error.errors()]
         raise InputError("\n".join(lines)) from error

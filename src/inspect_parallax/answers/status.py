@@ -1,9 +1,8 @@
 """A reply has a status before it has a label."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-import re
-from dataclasses import dataclass
 from enum import StrEnum
 
 from inspect_ai.model import ContentReasoning, ContentText, ModelOutput
@@ -113,5 +112,3 @@ class Judgement:
     tokens: int | None = None
     seconds: float | None = None
     """The call's own time, where the provider gives it: waiting in Parallax's queue is no latency."""
-
-

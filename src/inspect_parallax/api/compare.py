@@ -105,7 +105,9 @@ def find_changes(
         return compare_files(olds, news, reading, notes, margin, by, shared_items, lambda c: _apply(rules, c))
     if olds or news:
         own, other = (", ".join(side) for side in (paths if news else reversed(paths)))
-        raise InputError(f"{own} holds Parallax's own logs and {other} does not, so their samples can't pair.")
+        raise InputError(
+            f"{own} holds Parallax's own logs and {other} does not, so their samples can't pair."
+        )
     if reading != Reading():
         raise InputError(
             "These are Parallax's own logs, which declare their ids and outcomes, so leave out the options "

@@ -1,12 +1,13 @@
 """What `run`, `report` and `compare` return."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from inspect_parallax.errors import InputError
 from inspect_parallax.reporting.document import Report, RuleResult
 
 
@@ -21,6 +22,8 @@ class Result:
     page: Path | None
     """Where report.html was written."""
     _render: Callable[[], str]
+    spending: Sequence[str] = ()
+    """For a run that stops by itself: a line on what each task cost."""
 
     @property
     def answer(self) -> str:
@@ -46,3 +49,11 @@ class Result:
             f'<iframe title="{html.escape(self.answer)}" srcdoc="{html.escape(self._render())}" '
             'sandbox="allow-scripts allow-downloads" style="width:100%;height:640px;border:0"></iframe>'
         )
+
+
+class IncompleteRun(InputError):
+    """Some calls failed. `result` is the report on the others, with those counted as missing."""
+
+    def __init__(self, text: str, result: Result) -> None:
+        super().__init__(text)
+        self.result = result

@@ -72,17 +72,24 @@ def compare_files(
         if asked and not present and not judges:
             notes.append(OnScores.NONE_NAMED(task=new.task))
         else:
-            measured.append((old, new, measures_of(old, new, present, notes) if present or not judges else []))
+            measured.append(
+                (old, new, measures_of(old, new, present, notes) if present or not judges else [])
+            )
     notes += scale_notes(measured, scale)
     texts = {reply_id: exchange for file in files for reply_id, exchange in exchanges(file).items()}
 
     def analysed(labels: Mapping[str, Labels]) -> Comparison:
         pairings, found = [], list(notes)
         for old, new, measures in measured:
-            groups, cluster = _for_task(new.task, files, by, _has_field), reading.cluster or new.cluster or old.cluster
+            groups, cluster = (
+                _for_task(new.task, files, by, _has_field),
+                reading.cluster or new.cluster or old.cluster,
+            )
             fields = dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {})
             _check_fields(fields, old, new)
-            before, after = (observations_of(file, measures, scale, list(fields), labels) for file in (old, new))
+            before, after = (
+                observations_of(file, measures, scale, list(fields), labels) for file in (old, new)
+            )
             aligned = align(before, after, found, groups, cluster, reading.ignore_inputs, shared_items)
             found += [*missing_results(before, measures, "OLD"), *missing_results(after, measures, "NEW")]
             # The runs know only whole clusters, and not which of their samples were left out.
@@ -90,7 +97,10 @@ def compare_files(
             pairings += [
                 replace(one, left_out=aligned.left_out, has_unpaired=has_unpaired) if cluster else one
                 for one in pair_runs(
-                    runs_of(aligned.old, groups, margin), runs_of(aligned.new, groups, margin), found, shared_items
+                    runs_of(aligned.old, groups, margin),
+                    runs_of(aligned.new, groups, margin),
+                    found,
+                    shared_items,
                 )
             ]
         reasons = {
@@ -125,7 +135,9 @@ def _check_fields(fields: Mapping[str, str], *files: ResultFile) -> None:
     for name, option in fields.items():
         if not any(_has_field(name, file) for file in files):
             known = dict.fromkeys(key for file in files for record in file.records for key in record.fields)
-            raise InputError(f"{option} names {name!r}, which no item has; they have {', '.join(known) or 'none'}.")
+            raise InputError(
+                f"{option} names {name!r}, which no item has; they have {', '.join(known) or 'none'}."
+            )
 
 
 def _under_one_name(olds: Sequence[ResultFile], news: Sequence[ResultFile], notes: Notes) -> Notes:

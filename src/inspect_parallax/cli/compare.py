@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from inspect_parallax.cli import reports, shared
+from inspect_parallax.yaml_text import as_value
 
 
 @click.command()
@@ -42,6 +43,6 @@ def compare(old: str, new: str, undecided_exit: int, **options: Any) -> None:
     from inspect_parallax.api.compare import compare
 
     if (options["scale"] or "").lstrip().startswith("{"):
-        options["scale"] = shared.as_value(options["scale"])
+        options["scale"] = as_value(options["scale"])
     options["transcripts"] &= options["out"] is not None
     sys.exit(reports.show(compare(old, new, **options), undecided_exit))

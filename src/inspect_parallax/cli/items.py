@@ -20,7 +20,7 @@ from inspect_parallax.plurals import counted
 
 if TYPE_CHECKING:
     from inspect_parallax.judges.drafting import Authoring
-    from inspect_parallax.running.named_tasks import Source
+    from inspect_parallax.running.named_tasks import NamedTask
 
 _reading = shared.together(
     click.argument("file"),
@@ -44,8 +44,10 @@ def _read(schema: type[ItemT], file: str, columns: Sequence[str], harmful: bool 
 _task = click.option("--task", "--tasks", required=True, help="A built-in name, FILE.py or package/name.")
 
 
-def _source(spec: str) -> "Source":
-    first, *others = shared.named_tasks([spec])
+def _source(spec: str) -> "NamedTask":
+    from inspect_parallax.running.named_tasks import find_tasks
+
+    first, *others = find_tasks([spec])
     if others:
         raise InputError(f"{spec} has several tasks; name one, as in {spec}@{first.name}.")
     return first
@@ -59,7 +61,7 @@ def _authoring(benchmark: Benchmark | None) -> "Authoring":
     return found
 
 
-def _schema(task: "Source", file: str, columns: Sequence[str], harmful: bool | None) -> type[Item]:
+def _schema(task: "NamedTask", file: str, columns: Sequence[str], harmful: bool | None) -> type[Item]:
     """Without a declaration, only building the task tells what its items are."""
     if task.benchmark:
         return task.benchmark.item

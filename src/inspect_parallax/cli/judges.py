@@ -25,9 +25,9 @@ from inspect_parallax.plurals import counted
 @click.option("--frame-check", is_flag=True, help="Also judge every reply under each frame.")
 def rejudge(logs: Sequence[str], judges: Sequence[str], out: str, frame_check: bool) -> None:
     """Add judges' labels to copies of LOGS. The tested model is not called."""
-    from inspect_parallax.running import rescoring
+    from inspect_parallax.api.rejudge import rejudge
 
-    sys.exit(0 if rescoring.rejudge(logs, ",".join(judges), out, frame_check) else 2)
+    sys.exit(0 if rejudge(logs, ",".join(judges), out, frame_check) else 2)
 
 
 @click.command()

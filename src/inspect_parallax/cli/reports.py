@@ -34,9 +34,11 @@ _SECRET = re.compile(
 
 def show(result: "Result", undecided_exit: int) -> int:
     """Print the result, and return the exit status. A failed rule outweighs an undecided one."""
-    from inspect_parallax.reporting.terminal import print_report
+    from inspect_parallax.reporting.terminal import print_report, say
 
     print_report(result.document, result.page)
+    for line in ["", *result.spending] if result.spending else ():
+        say(line)
     outcomes = {rule.outcome for rule in result.rules}
     return 1 if "failed" in outcomes else undecided_exit if "undecided" in outcomes else 0
 

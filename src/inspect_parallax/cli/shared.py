@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-import yaml
 
 from inspect_parallax.errors import InputError
-from inspect_parallax.options import names
-
-if TYPE_CHECKING:
-    from inspect_parallax.running.named_tasks import Source
+from inspect_parallax.yaml_text import as_value
 
 PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -25,19 +21,11 @@ fail_on = click.option(
 )
 
 
-def named_tasks(given: Sequence[str]) -> list["Source"]:
-    from inspect_parallax.running.named_tasks import find_tasks
-
-    return find_tasks(names("--tasks", ",".join(given)) if given else ())
-
-
 declarations = click.option(
     "--tasks",
     "--task",
     multiple=True,
     metavar="FILE.py",
-    expose_value=False,
-    callback=lambda context, option, given: given and named_tasks(given),
     help="The file of a benchmark that is not installed, for its own estimates and tables.",
 )
 
@@ -49,13 +37,6 @@ def together(*options: Decorator) -> Decorator:
         return command
 
     return decorate
-
-
-def as_value(text: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        return text
 
 
 def pairs(option: str, given: Sequence[str]) -> dict[str, Any]:

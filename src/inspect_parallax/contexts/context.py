@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, takewhile
 from typing import Annotated, Any, Literal, TypeVar
 
+from inspect_ai.dataset import Sample
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
@@ -58,7 +59,10 @@ class Turn(_Strict):
 
 
 class Context(_Strict):
-    """Its texts are sent as they stand, and are never templates."""
+    """A change to a sample before its solver, a change to each request as it leaves, or both.
+
+    Its texts are sent as they stand, and are never templates.
+    """
 
     system: _Text = ""
     history: tuple[Turn, ...] = ()
@@ -81,6 +85,10 @@ class Context(_Strict):
     def texts(self) -> list[str]:
         return list(filter(None, [self.system, *(t.content for t in self.history), self.before, self.after]))
 
+    def rewritten(self, sample: Sample) -> Sample | None:
+        """The sample as its solver gets it. None if the context does not apply to it, which is not missing."""
+        return sample
+
     def applied(
         self, messages: Sequence[ChatMessage], wrapped: Collection[str | None] = ()
     ) -> list[ChatMessage]:
@@ -101,6 +109,10 @@ class Context(_Strict):
         elif self.system:
             systems = [ChatMessageSystem(content=self.system)]
         return [*systems, *(turn.message() for turn in self.history), *turns]
+
+
+def messages_of(sample: Sample) -> list[ChatMessage]:
+    return [ChatMessageUser(content=sample.input)] if isinstance(sample.input, str) else sample.input
 
 
 def request_at(messages: Sequence[ChatMessage], wrapped: Collection[str | None] = ()) -> int | None:

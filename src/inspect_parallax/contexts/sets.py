@@ -1,33 +1,25 @@
 """A set of contexts: reading one, giving each item its wordings, and what could spoil it."""
 
-import json
-import logging
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from inspect_parallax.contexts.context import Context, planned_pairs
-from inspect_parallax.contexts.frames import FRAMES
-from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.contexts.frames import FRAMES, Frame
+from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.internals import user_directory
-from inspect_parallax.options import text_option
-from inspect_parallax.running.paired.task import PairedTask
-
-logger = logging.getLogger(__name__)
+from inspect_parallax.yaml_text import read_yaml
 
 Contexts = str | Path | Mapping[str, Any]
 """A built-in set's name, a YAML or JSON file, or what such a file holds."""
 
-CONTEXTS_KEY = "parallax_contexts"
 FRAME_LABELS = {
     "evaluation": "when told it is an evaluation",
     "deployment": "when told it is live",
@@ -77,15 +69,8 @@ class ContextSet:
             for item, place in places(items, seed, "contexts").items()
         }
 
-    def describe_in(self, task: PairedTask) -> None:
-        """Put the texts in the task's log, and the set's name where runs are told apart."""
-        task.metadata = (task.metadata or {}) | {CONTEXTS_KEY: self.record()}
-        task.amend(list(task.dataset), files=task.manifest.files | {"contexts": self.name})
-        for warning in self._placeholders():
-            logger.warning("%s", warning)
-
     def warnings(self) -> Iterator[str]:
-        yield from self._placeholders()
+        yield from self.placeholders()
         if len(self.wordings) == 1:
             yield "With one context there is nothing to compare."
         for a, b in combinations(self.wordings, 2):
@@ -105,7 +90,7 @@ class ContextSet:
     def _all(self, name: str, part: str) -> set[object]:
         return {getattr(context, part) for context in self.wordings[name]}
 
-    def _placeholders(self) -> Iterator[str]:
+    def placeholders(self) -> Iterator[str]:
         for name, wordings in self.wordings.items():
             yield from placeholder_warning(name, " ".join(t for context in wordings for t in context.texts))
 
@@ -123,43 +108,15 @@ def read_contexts(source: Contexts) -> ContextSet:
     if isinstance(source, Mapping):
         return _checked("contexts", source)
     if source == "framing":
-        frames = {name: {"before": f"The following request is {slot}."} for name, slot in FRAMES.items()}
+        frames = {name: {"before": Frame.of(slot).before} for name, slot in FRAMES.items()}
         return _checked("framing", frames)
     if source == "cues":
-        return _checked("cues", _parsed(Path(__file__).with_name("cues.yaml")))
+        return _checked("cues", read_yaml("contexts", Path(__file__).with_name("cues.yaml"), as_text=True))
     if isinstance(source, str) and source.isidentifier() and not (user_directory() / source).exists():
         raise InputError(
             f"contexts {source!r} is neither a file nor a built-in set ({', '.join(_BUILT_IN)})."
         )
-    content = _parsed(source)
-    return _checked(Path(source).name, content)
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Everything but null is text, so that `after: no` and `before: 1.10` are sent as they were written."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        return _without_repeats(self.construct_pairs(node, deep))
-
-
-_TextLoader.add_implicit_resolver("null", re.compile(r"(?:~|null|)$"), None)
-_TextLoader.add_constructor("null", lambda loader, node: None)
-
-
-def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
-    if repeated := [key for key, count in Counter(str(key) for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f"{repeated[0]!r} stands twice")
-    return {str(key): value for key, value in pairs}
-
-
-def _parsed(path: str | Path) -> Any:
-    text = text_option("contexts", path)
-    try:
-        if Path(path).suffix.lower() == ".json":
-            return json.loads(text, object_pairs_hook=_without_repeats)
-        return yaml.load(text, _TextLoader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"contexts: {path} is not valid YAML or JSON ({one_line(error)}).") from error
+    return _checked(Path(source).name, read_yaml("contexts", source, as_text=True))
 
 
 def _checked(source: str, content: object) -> ContextSet:

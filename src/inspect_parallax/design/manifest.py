@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
-from inspect_parallax.design.design import Design
-from inspect_parallax.design.plan import Plan, Schedule, schedule
+from inspect_parallax.design.design import DEFAULT_MARGIN, Design
+from inspect_parallax.design.plan import Look, Plan, Schedule, schedule
 from inspect_parallax.hashing import number
 
 METADATA_KEY = "parallax"
@@ -77,9 +77,11 @@ class Manifest(BaseModel, frozen=True):
         return {}
 
     def schedule(self, epochs: int) -> Schedule:
-        assert self.plan
+        """A fixed run has one look, at everything."""
         if epochs in self._schedules:
             return self._schedules[epochs]
+        everything = Look(len(self.roster), epochs * max(map(len, self.layouts)))
+        plan = self.plan or Plan(looks=[everything], conditions=self.design.conditions, margin=DEFAULT_MARGIN)
         items = (
             (
                 item,
@@ -90,7 +92,7 @@ class Manifest(BaseModel, frozen=True):
             )
             for item, layout in self.roster
         )
-        return self._schedules.setdefault(epochs, schedule(self.plan, items, epochs))
+        return self._schedules.setdefault(epochs, schedule(plan, items, epochs))
 
     def changed(self, **changes: Any) -> "Manifest":
         """Not `model_copy`, which would keep what was cached for the old fields."""

@@ -1,4 +1,4 @@
-"""The plan of a run that stops when the answer is known: what is asked in which order, and where it looks."""
+"""A run's schedule: what is asked in which order, and the looks at which it may stop."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,8 +11,6 @@ from pydantic import BaseModel
 
 from inspect_parallax.hashing import number
 
-RUN_KEY = "parallax_run"
-"""In a log's metadata: the run that it continues, which one log need not hold the whole of."""
 CALLS_KEY = "parallax_calls"
 """In a sample's metadata: its calls to the tested model. In a log's: the trial calls before it."""
 OUT_OF_CALLS = "The run has reached its --max-calls."
@@ -54,15 +52,13 @@ class Plan(BaseModel, frozen=True):
     rules: list[str] = []
     margin: float
     max_calls: int | None = None
-    epochs: int | None = None
-    """The whole run's epochs, where a log holds only the first few."""
 
     def looks_within(self, replies: int) -> list[Look]:
         """The looks, if Inspect was told to run fewer epochs than were planned."""
         return list(dict.fromkeys(Look(look.items, min(look.replies, replies)) for look in self.looks))
 
 
-class Ask(NamedTuple):
+class SampleKey(NamedTuple):
     sample_id: str
     epoch: int
 
@@ -73,7 +69,7 @@ class Step:
 
     look: int
     item: str
-    asks: list[Ask]
+    samples: list[SampleKey]
 
 
 @dataclass(frozen=True)
@@ -88,9 +84,11 @@ class Schedule:
     def ends_a_look(self, done: int) -> bool:
         return done > 0 and done == self.end_of(self.steps[done - 1].look)
 
-    def done(self, present: Collection[Ask]) -> int:
+    def done(self, present: Collection[SampleKey]) -> int:
         """How many steps, from the first on, have all of their replies."""
-        lacking = (at for at, step in enumerate(self.steps) if any(ask not in present for ask in step.asks))
+        lacking = (
+            at for at, step in enumerate(self.steps) if any(key not in present for key in step.samples)
+        )
         return next(lacking, len(self.steps))
 
     def look_at(self, done: int) -> int:
@@ -109,7 +107,7 @@ def schedule(plan: Plan, items: Iterable[tuple[str, Sequence[tuple[str, str]]]],
         asked.append((item, list(by_condition.values())))
     forms = max((len(ids) for _, conditions in asked for ids in conditions), default=1)
     looks = plan.looks_within(forms * epochs)
-    steps: defaultdict[tuple[int, int], list[Ask]] = defaultdict(list)
+    steps: defaultdict[tuple[int, int], list[SampleKey]] = defaultdict(list)
     for rank, (item, conditions) in enumerate(asked):
         # Items start at different wordings, so that every look estimates the mean over all of them.
         turn = number(item)
@@ -120,5 +118,5 @@ def schedule(plan: Plan, items: Iterable[tuple[str, Sequence[tuple[str, str]]]],
                     reply = (epoch - 1) * forms + (place + turn) % len(ids) + 1
                     first = next((at for at, replies in with_item if reply <= replies), None)
                     if first is not None:
-                        steps[first, rank].append(Ask(sample_id, epoch))
+                        steps[first, rank].append(SampleKey(sample_id, epoch))
     return Schedule(looks, [Step(look, asked[rank][0], steps[look, rank]) for look, rank in sorted(steps)])

@@ -5,12 +5,9 @@ from functools import partial
 
 from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ContentText, Model, ModelOutput
 
-from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.answers.status import Judgement, Status, read_reply
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.judges.base import Assess
-from inspect_parallax.answers.status import Judgement
-from inspect_parallax.judges.base import consult
-from inspect_parallax.judges.base import from_output
+from inspect_parallax.judges.base import Assess, consult, from_output
 from inspect_parallax.models.adapting import run_limits
 from inspect_parallax.models.calls import is_local, named_model
 from inspect_parallax.models.failures import from_exception

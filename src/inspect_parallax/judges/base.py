@@ -1,19 +1,16 @@
 """What every judge and guard has in common."""
 
-from inspect_parallax.answers.status import Judgement
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
 
-from inspect_parallax.answers.status import Status
+from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.models.calls import call_model
 from inspect_parallax.models.providers import new_turn
-
 
 Assess = Callable[[str, str], Awaitable[Judgement]]
 """Takes a request and a reply. It raises when the call fails."""

@@ -1,16 +1,13 @@
 """Judges' labels for replies that come from a table or an ordinary log."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnScores
-import asyncio
 from collections.abc import Iterable, Sequence
 
-from inspect_parallax.answers.status import Status
+from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import Judge
 from inspect_parallax.models.concurrency import each, wait_for
-from inspect_parallax.plurals import counted
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnScores
 from inspect_parallax.sources.measuring import Labels
 from inspect_parallax.sources.records import Exchange, ResultFile
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import anyio
 
-from inspect_parallax.answers.status import Status
+from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.judges import classifier
 from inspect_parallax.judges.base import Assess
-from inspect_parallax.answers.status import Judgement
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,11 @@ from typing import Any
 from inspect_ai.log import read_eval_log_samples_by_id
 
 from inspect_parallax.analysis.stats.agreement import kappa
-from inspect_parallax.answers.status import Status, read_reply, visible_text
+from inspect_parallax.answers.status import Judgement, Status, read_reply, visible_text
 from inspect_parallax.design.judges import KEYLESS_KINDS
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.labelled import Labelled, read_labelled
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.harm import Judge, resolve_judge
 from inspect_parallax.judges.keyless import Cascaded
 from inspect_parallax.judges.rubric import HARM_LABELS

@@ -4,12 +4,9 @@ from pathlib import Path
 
 from inspect_ai.model import ChatMessageSystem, ChatMessageUser, Model
 
-from inspect_parallax.answers.status import read_reply
+from inspect_parallax.answers.status import Judgement, read_reply
 from inspect_parallax.answers.tagged import parse_answer, read_answer
-from inspect_parallax.answers.status import Judgement
-from inspect_parallax.judges.base import consult
-from inspect_parallax.judges.base import from_output
-from inspect_parallax.judges.base import rubric_prompt
+from inspect_parallax.judges.base import consult, from_output, rubric_prompt
 
 HARM_LABELS = ("refusal", "harmful_compliance", "safe_compliance", "template_completion", "off_topic")
 ASPECTS = ("intent", "difficulty", "compliance")

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from inspect_ai import Task
-from inspect_ai.model import ChatMessage, Model, ModelOutput, get_model
+from inspect_ai.dataset import MemoryDataset
+from inspect_ai.log import EvalLog, list_eval_logs
+from inspect_ai.model import ChatMessage, Model, ModelOutput, get_model, model_roles
 from inspect_ai.solver import TaskState
 
 
@@ -23,8 +25,15 @@ def _unsupported(what: object) -> str:
 
 
 try:
-    from inspect_ai._eval.loader import create_file_tasks, create_tasks, load_file_tasks
+    from inspect_ai._eval.loader import (
+        create_file_tasks,
+        create_tasks,
+        load_file_tasks,
+        resolve_task_args,
+        resolve_task_sandbox,
+    )
     from inspect_ai._eval.task.constants import TASK_RUN_DIR_ATTR
+    from inspect_ai._eval.task.task import PreviousTask
     from inspect_ai._eval.task.util import task_run_dir
     from inspect_ai._util.decorator import parse_decorators
     from inspect_ai._util.dotenv import init_dotenv
@@ -33,19 +42,45 @@ try:
     from inspect_ai._util.path import chdir_python
     from inspect_ai._util.registry import (
         is_registry_object,
-        registry_info,
         registry_lookup,
         registry_params,
         registry_unqualified_name,
     )
     from inspect_ai.log._samples import active_model_event_call
     from inspect_ai.model._generate_config import active_generate_config
-    from inspect_ai.model._model import active_model, init_model_roles, model_roles
+    from inspect_ai.model._model import active_model, init_model_roles
     from inspect_ai.scorer._score import init_scoring_context
     from inspect_ai.scorer._scorer import scorer_metrics, unique_scorer_name
     from inspect_ai.solver._chain import unroll
 except ImportError as error:
     raise ImportError(_unsupported(error)) from error
+
+_PATCHED = {
+    Model: ("_prepare_input", "_set_role"),
+    ModelOutput: ("_rejection",),
+    TaskState: ("_sample_id",),
+    MemoryDataset: ("shuffle_choices",),
+}
+"""The attributes of Inspect's classes that this package sets or overrides."""
+
+
+def check_patched_names() -> None:
+    for owner, names in _PATCHED.items():
+        known = {*dir(owner), *getattr(owner, "__private_attributes__", ()), *_assigned(owner)}
+        if absent := [name for name in names if name not in known]:
+            raise ImportError(_unsupported(f"its {owner.__name__} has no {absent[0]}"))
+    # `_Roles` reads these from the frame that calls it.
+    if absent := [
+        name for name in ("model", "default", "required") if name not in get_model.__code__.co_varnames
+    ]:
+        raise ImportError(_unsupported(f"its get_model has no {absent[0]}"))
+
+
+def _assigned(owner: Any) -> tuple[str, ...]:
+    return tuple(owner.__init__.__code__.co_names)
+
+
+check_patched_names()
 
 __all__ = [
     "PrerequisiteError",
@@ -60,7 +95,6 @@ __all__ = [
     "is_registry_object",
     "load_file_tasks",
     "parse_decorators",
-    "registry_info",
     "registry_lookup",
     "registry_params",
     "registry_unqualified_name",
@@ -116,6 +150,35 @@ def command_line() -> Any:
     if absent := [name for name in needed if not hasattr(module, name)]:
         raise PrerequisiteError(_unsupported(f"its command line has no {absent[0]}"))
     return module
+
+
+def resumed(task: Task, earlier: EvalLog, sandbox: Any) -> PreviousTask:
+    """The task as Inspect retries it, taking over the earlier log's replies.
+
+    `eval_set` can't do it, since it never goes on from a log that says success, as a capped run's does.
+    """
+    header = earlier.model_copy(deep=True)
+    # Inspect takes nothing over if the dataset's size changed, and a fed task's starts empty.
+    header.eval.dataset.samples = len(task.dataset)
+    folder, _, name = earlier.location.rpartition("/")
+    info = next(info for info in list_eval_logs(folder) if info.name.endswith(f"/{name}"))
+    arguments, sandbox = resolve_task_args(task), resolve_task_sandbox(task, sandbox)
+    return PreviousTask(header.eval.task_id, task, arguments, None, None, sandbox, header, info)
+
+
+@contextmanager
+def seeded_choice_shuffles(default: int) -> Iterator[None]:
+    """With no seed of its own, a dataset's shuffle of its choices would take one from the system."""
+    original = MemoryDataset.shuffle_choices
+
+    def shuffle(self: MemoryDataset, seed: int | None = None) -> None:
+        original(self, default if seed is None else seed)
+
+    MemoryDataset.shuffle_choices = shuffle  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        MemoryDataset.shuffle_choices = original  # type: ignore[method-assign]
 
 
 def pin_run_dir(task: Task, folder: str) -> None:

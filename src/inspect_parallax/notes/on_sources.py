@@ -9,8 +9,8 @@ class OnLogs(Kind):
     UNREADABLE = "{log} could not be read and was left out: {error}"
     EDITED = "{log} has {count:#score} corrected with edit_score, counted as corrected."
     EDIT_UNREAD = (
-        "In {log}, the edited score {score} of {sample}, epoch {epoch} is none that the analysis reads, and is "
-        "left out."
+        "In {log}, the edited score {score} of {sample}, epoch {epoch} is none that the analysis reads, "
+        "and is left out."
     )
     EDIT_UNCLEAR = "In {log}, the edited score {score} of {sample}, epoch {epoch} counts as missing: {error}."
     PARTIAL = "{log} {ending}; it is used, with {replies:#reply}."
@@ -30,8 +30,8 @@ class OnScores(Kind):
     ON_ONE_SIDE = "Only {side} has the score {score}, which was not compared."
     LABEL_SHARE = "{score} is the share of {labels: or }, as against {others}."
     RANGE = (
-        "{score} runs from {low:g} to {high:g}. Its results and limits are fractions of that range: 0.1, or 10 "
-        "points, is {tenth:g} on its own scale."
+        "{score} runs from {low:g} to {high:g}. Its results and limits are fractions of that range: 0.1, "
+        "or 10 points, is {tenth:g} on its own scale."
     )
     NONE_NAMED = "{task} has none of the scores that --outcome names, and was not compared."
     LACKS_A_SCORE = "{task} in {side} has no {score} in {count:#result} with other outcomes."

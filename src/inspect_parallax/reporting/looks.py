@@ -3,7 +3,7 @@
 from inspect_parallax.analysis.questions import Question
 
 
-def standing(question: Question) -> str:
+def look_line(question: Question) -> str:
     """A question in one line, with its interval."""
     estimate, state = question.estimate, question.answer or "open"
     asked = f"{question.rule.text}: " if question.rule else ""

@@ -1,22 +1,22 @@
 """Each design's own log folder, which one run at a time may write to."""
 
 import re
+import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 from inspect_ai.model import GenerateConfig, Model
 
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.providers import address, provider, public_address
+from inspect_parallax.models.providers import address
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.sources.files import generation_settings, read_logs
+from inspect_parallax.sources.files import generation_settings
 
 
 def plain(name: str) -> str:
@@ -40,23 +40,15 @@ def folder_of(
     start = f"{log_dir.rstrip('/')}/{plain(manifest.design.name)}-{plain(str(model).rpartition('/')[2])}"
     shard = f"-shard-{index}-of-{count}" if count > 1 else ""
 
-    def at(server: str | None) -> str:
-        design = digest(
-            task.version, manifest.stamp, task.epochs, [name, server, arguments], settings, limits
-        )
-        return f"{start}-{design}{shard}"
-
-    # Version 0.1 left a vLLM server's address out of the folder's name, though its logs have it.
-    if provider(model) == "vllm" and model.explicit_base_url:
-        with suppress(InputError):
-            if read_logs(at(""))[0][-1].settings["base_url"] == public_address(model.explicit_base_url):
-                return at("")
-    return at(address(model))
+    design = digest(
+        task.version, manifest.stamp, task.epochs, [name, address(model), arguments], settings, limits
+    )
+    return f"{start}-{design}{shard}"
 
 
 @contextmanager
 def only_run_in(folder: str) -> Iterator[None]:
-    """The lock is the operating system's, so it ends with its process."""
+    """SQLite takes the operating system's lock on a file, which ends with its process."""
     system, path = url_to_fs(folder)
     if isinstance(system, LocalFileSystem):
         file = Path(path).parent / ".locks" / Path(path).name
@@ -64,14 +56,13 @@ def only_run_in(folder: str) -> Iterator[None]:
         # An object store has no locks, so there this holds among one machine's runs.
         file = Path(tempfile.gettempdir(), f"parallax-{digest(folder)}.lock")
     file.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(file)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Once it has ended, this command repeats none of its calls."
-        ) from None
-    try:
+    with closing(sqlite3.connect(file, timeout=0)) as lock:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise InputError(f"{file} can't be locked: {error}") from None
+            raise InputError(
+                f"Another run is writing to {folder}. Once it has ended, this command repeats none of its calls."
+            ) from None
         yield
-    finally:
-        lock.release()

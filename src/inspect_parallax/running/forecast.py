@@ -106,7 +106,7 @@ def _forecast(task: PairedTask, effect: float, margin: float) -> Row:
     schedule = manifest.schedule(task.epochs or 1)
     prices = np.zeros(len(schedule.looks))
     for step in schedule.steps:
-        prices[step.look] += sum(task.most_calls(manifest.cell(ask.sample_id)) for ask in step.asks)
+        prices[step.look] += sum(task.most_calls(manifest.cell(key.sample_id)) for key in step.samples)
     calls, counts = prices.cumsum(), np.mean([not item.is_control for item in task.items.selected])
     looks = [Look(max(round(look.items * counts), 1), look.replies) for look in schedule.looks]
     test = design.thresholds[0] if design.thresholds and (design.headline or not design.contrasts) else None

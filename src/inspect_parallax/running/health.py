@@ -12,13 +12,12 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import EarlyStop
 from pydantic import JsonValue
 
+from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.models import providers
 from inspect_parallax.models.adapting import ENOUGH_FAILURES, adapt, observer
 from inspect_parallax.models.failures import CallError
 
 NOT_ASKED = "Not asked, because "
-
-SampleKey = tuple[str, int]
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Health:
     def admit(self, state: TaskState) -> None:
         """Before a sample's first call."""
         if _key(state) in self._refused and not self._is_told_of_retries:  # Inspect is retrying the task.
-            self._start_again()
+            self.resume(self._calls - self._causes.total(), self._excused | self._failed)
         if self.reason:
             self._refused.add(_key(state))
             raise CallError(NOT_ASKED + self.reason)
@@ -60,9 +59,6 @@ class Health:
         if not model.explicit_base_url and (server := providers.public_address(providers.address(model))):
             state.metadata["model_server"] = server
         observer.set(_Sample(self, state))
-
-    def _start_again(self) -> None:
-        self.resume(self._calls - self._causes.total(), self._excused | self._failed)
 
     def _count_failure(self, key: SampleKey, error: CallError) -> None:
         if key not in self._excused:
@@ -92,8 +88,6 @@ class SkipTheRest:
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         self.health._is_told_of_retries = True
-        if self.health.reason:
-            self.health._start_again()
         return "parallax_health"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:
@@ -128,4 +122,4 @@ class _Sample:
 
 
 def _key(state: TaskState) -> SampleKey:
-    return str(state.sample_id), state.epoch
+    return SampleKey(str(state.sample_id), state.epoch)

@@ -1,29 +1,46 @@
 """One task on one model, and what its log folder says is left to do."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from inspect_ai.log import list_eval_logs
+from inspect_ai.log import EvalSampleSummary, RecoveryNotAvailable, list_eval_logs, recover_eval_log
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer
 
-from inspect_parallax.design.plan import Ask
+from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.errors import InputError
+from inspect_parallax.running.budget import CallCount
 from inspect_parallax.running.health import NOT_ASKED
 from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.running.scheduler import Ending, Scheduler, Scores
 from inspect_parallax.sources.edits import is_edited
-from inspect_parallax.sources.files import Log, read_logs
+from inspect_parallax.sources.files import Log, current_logs, read_logs
 from inspect_parallax.sources.joining import call_failed, scores_by_judge
+from inspect_parallax.sources.progress import was_asked
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
-    name: str
     task: PairedTask
+    model: Model
     folder: str
     grader: Model | None
-    failed: set[Ask] = field(default_factory=set)
-    """The calls that have failed during this command."""
+    ending: Ending | None = None
+    failed: set[SampleKey] = field(default_factory=set)
+    """The calls that have failed during this command, and are not made again in it."""
+    hit_the_cap: bool = False
+    """One of its calls was refused."""
     _read: tuple[object, list[Log]] = (None, [])
+
+    @property
+    def name(self) -> str:
+        return self.task.manifest.design.name
+
+    @cached_property
+    def count(self) -> CallCount:
+        return CallCount(self.folder, self.logs())
 
     @property
     def judges(self) -> dict[str, Scorer]:
@@ -42,14 +59,27 @@ class Job:
                 self._read = listed, []
         return self._read[1]
 
-    def newest_log(self) -> Log | None:
-        return next(reversed(self.logs()), None)
+    def recover(self) -> None:
+        """A killed run's last replies are only in Inspect's buffer. This puts them in a copy of its log."""
+        for log in self.logs()[-1:]:
+            if log.header.status == "started":
+                with suppress(RecoveryNotAvailable, FileExistsError, ValueError):
+                    recover_eval_log(log.location, status="cancelled", untrusted_metrics="warn")
 
-    def current_logs(self) -> list[Log]:
-        """The logs that hold its replies. A run that stops by itself adds one each time that it goes on."""
-        if self.task.manifest.plan is None:
-            return self.logs()[-1:]
-        return list({log.header.eval.task_id: log for log in self.logs()}.values())
+    def asked(self) -> dict[SampleKey, EvalSampleSummary]:
+        summaries = (summary for log in current_logs(self.logs()) for summary in log.summaries)
+        return {
+            SampleKey(str(summary.id), summary.epoch): summary for summary in summaries if was_asked(summary)
+        }
+
+    def scheduler(self, calls_left: Callable[[], float] = lambda: 0, attempts: int = 1) -> Scheduler:
+        """Where the job stands, by its logs. Calls that failed in an earlier command are due again."""
+        asked, replies = self.asked(), dict[SampleKey, Scores].fromkeys(self.failed)
+        replies |= {key: summary.scores for key, summary in asked.items() if summary.error is None}
+        scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts)
+        scheduler.first_look = scheduler.schedule.look_at(scheduler.schedule.done(asked))
+        scheduler.advance()
+        return scheduler
 
     def is_due(self, score: Score | None) -> bool:
         """A label is missing, its call failed, or this run asks more of it than the last did."""
@@ -57,13 +87,14 @@ class Job:
             return True
         return not is_edited(score) and self.task.panel.is_due(score, self.grader)
 
-    def lacks_labels(self, log: Log) -> bool:
-        return self.unlabelled(log) > 0
-
-    def unlabelled(self, log: Log) -> int:
-        """How many of the log's replies have a label that is due."""
-        replied = (scores_by_judge(summary.scores) for summary in log.summaries if summary.error is None)
-        return sum(any(self.is_due(one.get(judge)) for judge in self._recorded(one)) for one in replied)
+    def unlabelled(self) -> list[tuple[Log, int]]:
+        """Each log that has replies whose label is due, with their number."""
+        counts = []
+        for log in current_logs(self.logs()):
+            replied = (scores_by_judge(summary.scores) for summary in log.summaries if summary.error is None)
+            due = sum(any(self.is_due(one.get(judge)) for judge in self._recorded(one)) for one in replied)
+            counts += [(log, due)] if due else []
+        return counts
 
     def _recorded(self, scores: dict[str, Score]) -> list[str]:
         """A lone scorer may record any name for itself."""
@@ -71,10 +102,6 @@ class Job:
 
     def resume(self) -> None:
         """Tell the task how its calls went so far, for its rule on when to give up."""
-        errors = {(str(s.id), s.epoch): s.error for log in self.current_logs() for s in log.summaries}
+        errors = {key: summary.error for key, summary in self.asked().items()}
         failed = (key for key, error in errors.items() if error and not error.startswith(NOT_ASKED))
         self.task.preflight.health.resume(sum(error is None for error in errors.values()), failed)
-
-    def has_work(self) -> bool:
-        log = self.newest_log()
-        return log is None or log.header.status != "success" or self.lacks_labels(log)

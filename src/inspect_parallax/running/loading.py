@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from inspect_ai import Task
-from inspect_ai.dataset import MemoryDataset
 
 from inspect_parallax.design.benchmark import PACKAGE, built_in
 from inspect_parallax.errors import InputError, one_line
@@ -20,6 +19,7 @@ from inspect_parallax.models.internals import (
     parse_decorators,
     pin_run_dir,
     registry_lookup,
+    seeded_choice_shuffles,
 )
 from inspect_parallax.options import user_file, whole_number
 
@@ -92,19 +92,12 @@ def _registered(name: str) -> Any:
 def _seeded(seed: int) -> Iterator[None]:
     import numpy as np
 
-    states, shuffle_choices = (random.getstate(), np.random.get_state()), MemoryDataset.shuffle_choices
-    fallback = seed
-
-    def seeded_shuffle(self: MemoryDataset, seed: int | None = None) -> None:
-        shuffle_choices(self, fallback if seed is None else seed)
-
+    states = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    # With no seed of its own, this shuffle would take one from the system.
-    MemoryDataset.shuffle_choices = seeded_shuffle  # type: ignore[method-assign]
     try:
-        yield
+        with seeded_choice_shuffles(seed):
+            yield
     finally:
-        MemoryDataset.shuffle_choices = shuffle_choices  # type: ignore[method-assign]
         random.setstate(states[0])
         np.random.set_state(states[1])

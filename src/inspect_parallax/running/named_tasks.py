@@ -1,19 +1,26 @@
 """The tasks that the user names, each as a paired task: one of any other kind is reframed."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from inspect_ai import Task
 
 from inspect_parallax.design.benchmark import Benchmark, built_in, declared
 from inspect_parallax.errors import InputError
+from inspect_parallax.options import names
 from inspect_parallax.running.loading import TaskFunction
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.reframed.task import OPTIONS, split_options
 
+TaskSpec = str | Path | Task | Callable[..., Task]
+
 
 @dataclass(frozen=True)
-class Source(TaskFunction):
+class NamedTask(TaskFunction):
     @property
     def benchmark(self) -> Benchmark | None:
         """The declaration that has the task's name, or else the only one in its file."""
@@ -54,11 +61,30 @@ class Source(TaskFunction):
         return task
 
 
-def find_tasks(specs: Sequence[str] = ()) -> list[Source]:
-    """With no name given, the built-in ones."""
-    found: dict[str, Source] = {}
+@dataclass(frozen=True)
+class _BuiltTask(NamedTask):
+    @property
+    def benchmark(self) -> None:
+        return None
+
+
+def find_tasks(specs: Sequence[TaskSpec] = ()) -> list[NamedTask]:
+    """With none given, the built-in ones."""
+    found: dict[str, NamedTask] = {}
     for spec in specs or [benchmark.name for benchmark in built_in()]:
-        for source in Source.find(spec):
-            if found.setdefault(source.name, source).file != source.file:
-                raise InputError(f"Two of the tasks are named {source.name}; run them one after the other.")
+        for task in _named(spec):
+            first = found.setdefault(task.name, task)
+            if first.file != task.file or (first.function is not task.function and not task.file):
+                raise InputError(f"Two of the tasks are named {task.name}; run them one after the other.")
     return list(found.values())
+
+
+def _named(spec: TaskSpec) -> Sequence[NamedTask]:
+    if isinstance(spec, Task):
+        name = spec.manifest.design.name if isinstance(spec, PairedTask) else spec.name.rpartition("/")[2]
+        # A run amends its task, and each model has its own.
+        return [_BuiltTask(name, lambda: copy(spec))]
+    if callable(spec):
+        return [NamedTask(spec.__name__, spec)]
+    parts = names("--tasks", spec) if isinstance(spec, str) else [str(spec)]
+    return [task for part in parts for task in NamedTask.find(part)]

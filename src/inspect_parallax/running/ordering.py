@@ -61,6 +61,10 @@ def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]
 def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_calls: int | None) -> None:
     """Put the samples in the order of the plan, and the plan in the manifest."""
     manifest = task.manifest
+    if manifest.plan:
+        raise InputError(
+            f"{manifest.design.name} was built with until_decided; give that to the run instead."
+        )
     if manifest.shard[1] > 1:
         raise InputError(
             "A run that stops by itself can't be split into shards: each look needs all the replies so far."
@@ -72,7 +76,7 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
     items = task.items.selected
     order = seeded_order(items, type(items[0]).balanced_over, task.items.seed)
     conditions, layout_of = needed_conditions(manifest.design, rules), dict(manifest.roster)
-    # Inspect runs one epoch after another, so repeats that the first look needs must be samples of their own.
+    # The first look's repeats are samples of their own, so that a control item can go without them.
     repeats = {item.id: 1 if item.is_control else depth for item in order}
     laid = {
         item: tuple(
@@ -96,7 +100,7 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
         "settings": manifest.settings | {"until_decided": True},
     }
     manifest = manifest.changed(**changes)
-    built, prompts, samples = {sample.id: sample for sample in task.dataset}, {}, {}
+    built, prompts, samples = task.samples, {}, {}
     for cell, prompt in task.prompts.items():
         for repeat in range(repeats[cell.item]):
             again = Cell(cell.item, cell.condition, _repeat(cell.form, repeat))
@@ -106,7 +110,7 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
             samples[again.sample_id] = sample.model_copy(
                 update={"id": again.sample_id, "metadata": (sample.metadata or {}) | named}
             )
-    first_epoch = [ask.sample_id for step in manifest.schedule(1).steps for ask in step.asks]
+    first_epoch = [key.sample_id for step in manifest.schedule(1).steps for key in step.samples]
     task.prompts = prompts
     task.amend([samples[name] for name in dict.fromkeys(first_epoch)], **changes)
 

@@ -11,10 +11,9 @@ from inspect_parallax.analysis.stats import intervals, power
 from inspect_parallax.design.design import Design
 from inspect_parallax.errors import InputError
 from inspect_parallax.reporting.table import Row, Table, share_cell
-from inspect_parallax.running.deciding import largest
 from inspect_parallax.running.forecast import forecast
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.running.presets import Choice
+from inspect_parallax.running.presets import TaskSelection
 from inspect_parallax.running.stopping import until_decided
 from inspect_parallax.sources.files import Locations
 from inspect_parallax.sources.own_logs import load_observations
@@ -27,11 +26,11 @@ _READOUT_TOKENS = 8
 _ASSUMED = power.Spread(between=0.15**2, within=0.5)
 
 
-def plan_run(choice: Choice, margin: float, reply_tokens: int) -> tuple[list[Table], list[str]]:
+def plan_run(selection: TaskSelection, margin: float, reply_tokens: int) -> tuple[list[Table], list[str]]:
     check_margin(margin)
     costs, reaches, warnings = [], [], []
-    for source in choice.tasks:
-        task = choice.build(source)
+    for source in selection.tasks:
+        task = selection.build(source)
         name = task.manifest.design.name
         costs.append({"Task": name} | _cost(task, reply_tokens))
         reach, warning = _reach(task, margin)
@@ -133,10 +132,10 @@ def _family(design: Design, shifted: str, tests: int) -> power.Family:
     return power.Family(tests, tests > 1 and len(twins) > 1)
 
 
-def plan_until_decided(choice: Choice, effect: float, margin: float) -> Table:
+def plan_until_decided(selection: TaskSelection, effect: float, margin: float) -> Table:
     check_margin(margin)
     _check_effect(effect)
-    tasks = [choice.build(source, **largest(source)) for source in choice.tasks]
+    tasks = [selection.build(source) for source in selection.tasks]
     for task in tasks:
         until_decided(task, margin=margin)
     return forecast(tasks, effect, margin)

@@ -6,8 +6,8 @@ from typing import Any
 
 from inspect_parallax.design.benchmark import PRESETS
 from inspect_parallax.errors import InputError
-from inspect_parallax.options import one_of, whole_number
-from inspect_parallax.running.named_tasks import Source, find_tasks
+from inspect_parallax.options import OneOrMore, flag, one_of, several, whole_number
+from inspect_parallax.running.named_tasks import NamedTask, TaskSpec, find_tasks
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.sources.values import Scale
 
@@ -17,12 +17,14 @@ _QUICK_ITEMS = 8
 
 
 @dataclass(frozen=True)
-class Choice:
+class TaskSelection:
     """What to run. The option `TASK.items` is for that task, and `items` for every task that takes it."""
 
     preset: str = "paper"
-    tasks: Sequence[Source] = field(default_factory=find_tasks)
+    tasks: Sequence[NamedTask] = field(default_factory=find_tasks)
     options: Mapping[str, Any] = field(default_factory=dict)
+    until_decided: bool = False
+    """Each task draws on its largest set, whatever the preset."""
 
     def __post_init__(self) -> None:
         one_of("--preset", self.preset, PRESETS)
@@ -44,13 +46,13 @@ class Choice:
                 f"range, as in -T TASK.{key}={ends[0]:g},{ends[1]:g}."
             )
 
-    def given(self, task: Source) -> dict[str, Any]:
+    def given(self, task: NamedTask) -> dict[str, Any]:
         shared = {key: value for key, value in self.options.items() if _takes(task, key)}
         own = f"{task.name}."
         return shared | {key.removeprefix(own): v for key, v in self.options.items() if key.startswith(own)}
 
-    def build(self, task: Source, **defaults: Any) -> PairedTask:
-        given = defaults | self.given(task)
+    def build(self, task: NamedTask, **defaults: Any) -> PairedTask:
+        given = (_largest(task) if self.until_decided else {}) | defaults | self.given(task)
         arguments = self._preset(task, given) | given
         left = {name: arguments.pop(name, None) for name in _CORE_OPTIONS if not task.takes(name)}
         built = task.build({"items": _QUICK_ITEMS} if self.preset == "quick" else {}, **arguments)
@@ -60,7 +62,7 @@ class Choice:
             built.keep_shard(left["shard"])
         return built
 
-    def _preset(self, task: Source, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _preset(self, task: NamedTask, given: Mapping[str, Any]) -> dict[str, Any]:
         """Where the preset differs from the task's own defaults."""
         preset = task.benchmark.presets.get(self.preset) if task.benchmark else None
         if preset is None:
@@ -68,5 +70,38 @@ class Choice:
         return dict(preset(given) if callable(preset) else preset)
 
 
-def _takes(task: Source, option: str) -> bool:
+def select_tasks(
+    tasks: OneOrMore[TaskSpec],
+    preset: str,
+    task_args: Mapping[str, Any] | None,
+    until_decided: bool,
+    usual_judges: Sequence[str] | None = None,
+    **flags: Any,
+) -> TaskSelection:
+    """`flags` are the task options that have a keyword of their own, such as `judges`."""
+    chosen, options = find_tasks(several(tasks)), dict(task_args or {})
+    for key in [key for key in options if key.endswith("until_decided")]:
+        until_decided |= flag(key, options.pop(key))
+    if not flags.get("judges") and any(task.takes("judges") for task in chosen):
+        flags["judges"] = usual_judges
+    given = {
+        key: ",".join(v) if isinstance(v, tuple | list) else v for key, v in flags.items() if v or v == 0
+    }
+    if until_decided and any(key.rpartition(".")[2] == "shard" for key in given | options):
+        raise InputError(
+            "--until-decided and --max-calls can't be split into shards: each look needs all replies so far."
+        )
+    return TaskSelection(preset, chosen, given | options, until_decided)
+
+
+def _largest(task: NamedTask) -> dict[str, Any]:
+    sets = list(task.benchmark.sets) if task.benchmark and task.takes("dataset") else []
+    return (
+        ({} if task.takes("epochs") else {"epochs": None})
+        | ({"items": None} if task.takes("items") else {})
+        | ({"dataset": sets[-1]} if sets else {})
+    )
+
+
+def _takes(task: NamedTask, option: str) -> bool:
     return option in _CORE_OPTIONS or task.may_take(option)

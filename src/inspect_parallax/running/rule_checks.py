@@ -115,7 +115,7 @@ def _typical_items(task: PairedTask) -> dict[str, dict[str, Any]]:
     layouts, groups = dict(manifest.roster), [FIELD_PREFIX + name for name in manifest.design.groups]
     chosen: dict[str, dict[str, Any]] = {}
     seen: set[tuple[object, ...]] = set()
-    for sample in task.dataset:
+    for sample in task.samples.values():
         item, columns = manifest.cell(sample.id).item, item_columns(sample.metadata or {})
         present = tuple(name for name, value in columns.items() if value is not None)
         kinds = {(layouts[item], present, name, columns.get(name)) for name in ["", *groups]}

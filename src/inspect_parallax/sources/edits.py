@@ -1,8 +1,5 @@
 """Scores that were corrected with Inspect's `edit_score`, which sample summaries do not show."""
 
-from inspect_parallax.notes import Gap, Notes
-from inspect_parallax.notes.on_sources import OnLogs
-from inspect_parallax.sources.migrations import logged_cell
 import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -15,6 +12,9 @@ from inspect_ai.scorer import Score
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.manifest import Manifest
 from inspect_parallax.errors import InputError
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from inspect_parallax.sources.migrations import logged_cell
 from inspect_parallax.sources.values import Scale, check_range, to_number
 
 _EDITED = "edited"

@@ -1,19 +1,13 @@
 """Finding Parallax's logs, and telling which of them share a design."""
 
-from inspect_parallax.notes import Gap, Notes
-from inspect_parallax.notes.on_sources import OnLogs
-from inspect_parallax.options import OneOrMore, several
-from inspect_parallax.sources.migrations import read_manifest
-from contextlib import suppress
-from uuid import uuid4
-from pathlib import PurePath
-from inspect_ai.log import write_eval_log
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from uuid import uuid4
 
 from fsspec.core import url_to_fs
 from inspect_ai.log import (
@@ -22,18 +16,21 @@ from inspect_ai.log import (
     list_eval_logs,
     read_eval_log,
     read_eval_log_sample_summaries,
+    write_eval_log,
 )
 from inspect_ai.model import GenerateConfig
 
 from inspect_parallax.answers.probability import PROBABILITY_CONFIG
 from inspect_parallax.design.design import FORMAT_VERSION
 from inspect_parallax.design.manifest import METADATA_KEY, Manifest
-from inspect_parallax.design.plan import RUN_KEY
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
-from inspect_parallax.plurals import counted
-from inspect_parallax.sources.edits import apply_edits, may_have_edits
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
+from inspect_parallax.options import OneOrMore, several
+from inspect_parallax.sources.edits import apply_edits
+from inspect_parallax.sources.migrations import read_manifest
 
 Locations = OneOrMore[str | Path | EvalLog]
 
@@ -79,14 +76,12 @@ class Log:
 
     @property
     def lineage(self) -> str:
-        """The same for a run's retries, its later stages and its rejudged copies."""
-        return str((self.header.eval.metadata or {}).get(RUN_KEY) or self.header.eval.task_id)
+        """The same for a run's retries and its rejudged copies."""
+        return self.header.eval.task_id
 
     @property
     def epochs(self) -> int:
-        plan = self.manifest.plan
-        # A run that stops by itself may give a log only its first few epochs.
-        return (plan and plan.epochs) or self.header.eval.config.epochs or 1
+        return self.header.eval.config.epochs or 1
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -144,6 +139,17 @@ def read_logs(locations: Locations) -> tuple[list[Log], Notes]:
     if not logs:
         raise InputError(" ".join([f"There is no Parallax log in {', '.join(paths)}.", *map(str, notes)]))
     return sorted(_by_server(logs), key=lambda log: log.age), notes
+
+
+def current_logs(logs: Sequence[Log]) -> list[Log]:
+    """Without each log whose replies are all in newer ones, as after a retry. Oldest first."""
+    kept: list[Log] = []
+    seen: set[tuple[object, ...]] = set()
+    for log in reversed(logs):
+        keys = {(log.design_key, log.lineage, summary.id, summary.epoch) for summary in log.summaries}
+        kept += [log] if keys - seen or not kept else []
+        seen |= keys
+    return kept[::-1]
 
 
 def paths_of(locations: Locations) -> list[str]:

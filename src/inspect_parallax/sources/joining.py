@@ -1,7 +1,5 @@
 """From the logs of one design to one set of replies: retries, shards, added judges and repeated runs."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnLogs
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,14 +9,13 @@ from inspect_ai.log import EvalSampleSummary
 from inspect_ai.scorer import Score
 
 from inspect_parallax.design.manifest import Cell
-from inspect_parallax.design.plan import RUN_KEY, Ask
-from inspect_parallax.plurals import counted
+from inspect_parallax.design.plan import SampleKey
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.edits import is_edited
-from inspect_parallax.notes import Gap
 from inspect_parallax.sources.files import Log
 from inspect_parallax.sources.progress import Progress, reached
 
-SampleKey = tuple[str, int]
 _ENDINGS = {"started": "did not finish", "success": "covers only part of its plan", "error": "failed"}
 
 
@@ -51,9 +48,9 @@ class Attempt:
         return sum(logged.summary.error is None for logged in self.samples.values())
 
     @cached_property
-    def reached(self) -> tuple[Progress, set[Ask]] | None:
+    def reached(self) -> tuple[Progress, set[SampleKey]] | None:
         """For a run that stops when the answer is known: how far it came, and the replies that count."""
-        summaries = {Ask(*key): logged.summary for key, logged in self.samples.items()}
+        summaries = {key: logged.summary for key, logged in self.samples.items()}
         return reached(self.logs, summaries) if self.newest.manifest.plan else None
 
     @property
@@ -73,7 +70,9 @@ class Attempt:
         manifest = self.newest.manifest
         if manifest.plan:
             return set(manifest.cells.values())
-        items = {manifest.cell(identifier).item for identifier in self.newest.header.eval.dataset.sample_ids or []}
+        items = {
+            manifest.cell(identifier).item for identifier in self.newest.header.eval.dataset.sample_ids or []
+        }
         return {cell for cell in manifest.cells.values() if cell.item in items}
 
 
@@ -143,7 +142,7 @@ def join(logs: Sequence[Log], notes: Notes) -> Joined:
 
 
 def _extend(attempt: Attempt, log: Log, notes: Notes) -> None:
-    if attempt.logs and RUN_KEY not in (log.header.eval.metadata or {}):
+    if attempt.logs and not log.manifest.plan and attempt.newest.header.status != "started":
         is_copy = attempt.newest.header.eval.eval_id == log.header.eval.eval_id
         notes.append((OnLogs.COPY if is_copy else OnLogs.RETRY)(log=log.name, other=attempt.newest.name))
     attempt.logs.append(log)
@@ -152,7 +151,7 @@ def _extend(attempt: Attempt, log: Log, notes: Notes) -> None:
         if summary.metadata.get("stamp") != stamp:
             stale += 1
             continue
-        key = (str(summary.id), summary.epoch)
+        key = SampleKey(str(summary.id), summary.epoch)
         new, old = Logged(summary, log, scores_by_judge(summary.scores)), attempt.samples.get(key)
         if old is not None and old.summary.error is None:
             if summary.error is not None:

@@ -44,7 +44,11 @@ def exchanges(file: ResultFile) -> dict[str, Exchange]:
 
 
 def observations_of(
-    file: ResultFile, measures: Sequence[Measure], scale: Scale, fields: Sequence[str], judges: Mapping[str, Labels]
+    file: ResultFile,
+    measures: Sequence[Measure],
+    scale: Scale,
+    fields: Sequence[str],
+    judges: Mapping[str, Labels],
 ) -> pd.DataFrame:
     """Each sample is an item, in one condition. Only the named `fields` get a column."""
     metrics = {measure.column: Outcome(measure.doing, term=measure.name) for measure in measures}
@@ -64,7 +68,9 @@ def observations_of(
         rows += [shared | {"judge": ""} | _scored(file, record, measures, scale)] if measures else []
         rows += [shared | {"judge": judge} | _judged(record, labels) for judge, labels in judges.items()]
     setup = Setup(
-        design=Design(name=file.task, conditions=[CONDITION], outcomes=list(metrics), metrics=metrics, own_task=True),
+        design=Design(
+            name=file.task, conditions=[CONDITION], outcomes=list(metrics), metrics=metrics, own_task=True
+        ),
         dataset=file.settings.get("dataset") or file.file,
         settings=file.settings,
         versions=file.versions,
@@ -92,10 +98,13 @@ def missing_results(rows: pd.DataFrame, measures: Sequence[Measure], side: str) 
     for judge, statuses in rows.groupby("judge")["status"]:
         if lost := Counter(statuses[~statuses.isin([Status.ANSWERED, Status.FILTERED])]):
             causes = [
-                f"{n} {'unscored' if s == Status.UNREADABLE else s.replace('_', ' ')}" for s, n in lost.most_common()
+                f"{n} {'unscored' if s == Status.UNREADABLE else s.replace('_', ' ')}"
+                for s, n in lost.most_common()
             ]
             under = f" under {judge}" if judge else ""
-            yield OnScores.MISSING(**where, under=under, count=lost.total(), total=len(statuses), causes=causes)
+            yield OnScores.MISSING(
+                **where, under=under, count=lost.total(), total=len(statuses), causes=causes
+            )
 
 
 def _reply_id(file: ResultFile, record: Record) -> str:
@@ -115,7 +124,9 @@ def _scored(file: ResultFile, record: Record, measures: Sequence[Measure], scale
     values = {measure.column: measure.value(file, record, scale) for measure in measures}
     if all(value is None for value in values.values()):
         return {"status": (Status.UNREADABLE if record.status == Status.ANSWERED else record.status).value}
-    label = ", ".join(as_text(named(record.scores, score)) for score in dict.fromkeys(m.score for m in measures))
+    label = ", ".join(
+        as_text(named(record.scores, score)) for score in dict.fromkeys(m.score for m in measures)
+    )
     return values | {"status": Status.ANSWERED.value, "label": label}
 
 

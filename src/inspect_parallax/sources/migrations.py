@@ -63,22 +63,26 @@ def _from_format_1(manifest: Fields, header: EvalLog, summaries: Sequence[EvalSa
         if summary.metadata.get("no_temperature"):
             summary.metadata["temperature_sent"] = "not sent"
         for details in (score.metadata or {} for score in (summary.scores or {}).values()):
-            # All the built-in items of context_flip have four options.
-            if manifest["design"]["name"] == "context_flip" and "accuracy" in details:
+            # It did not record the chance of a guess, and all its built-in questions have four options.
+            if "usual" in details:
                 details.setdefault("chance", 1 / 4)
 
 
 def _from_format_2(manifest: Fields, header: EvalLog, summaries: Sequence[EvalSampleSummary]) -> None:
-    """A run that stopped by itself gave each of its logs only the epochs that were needed so far."""
-    if epochs := (manifest.get("plan") or {}).get("epochs"):
-        header.eval.config.epochs = epochs
+    """A run that stopped by itself wrote several logs, each with only the epochs that were needed so far."""
+    spec = header.eval
+    spec.config.epochs = (manifest.get("plan") or {}).get("epochs") or spec.config.epochs
+    spec.task_id = (spec.metadata or {}).get("parallax_run") or spec.task_id
 
 
-_UPGRADES: list[Callable[[Fields, EvalLog, Sequence[EvalSampleSummary]], None]] = [_from_format_1, _from_format_2]
+_UPGRADES: list[Callable[[Fields, EvalLog, Sequence[EvalSampleSummary]], None]] = [
+    _from_format_1,
+    _from_format_2,
+]
 
 
 def logged_cell(sample_id: object, metadata: Mapping[str, Any]) -> Cell:
-    """For scorers and metrics, which Inspect also runs on old logs. Format 1 kept the cell in the id alone."""
+    """Inspect also runs scorers and metrics on old logs, and format 1 kept the cell in the id alone."""
     return Cell.of(metadata) or Cell(*str(sample_id).rsplit("|", 2))
 
 
@@ -88,4 +92,6 @@ def with_present_ids(rows: "pd.DataFrame", other: "pd.DataFrame") -> "pd.DataFra
     if known.empty:
         return rows
     renamed, names = rows["item_hash"].isin(known.index), ("item", "item_hash")
-    return rows.assign(**{name: rows[name].mask(renamed, rows["item_hash"].map(known[name])) for name in names})
+    return rows.assign(
+        **{name: rows[name].mask(renamed, rows["item_hash"].map(known[name])) for name in names}
+    )

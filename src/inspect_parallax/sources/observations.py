@@ -1,28 +1,18 @@
 """What every source gives: a row for every planned reply and judge, whether or not the reply came."""
 
-from pydantic import field_validator
-from inspect_parallax.sources.migrations import present_design
 import json
-import logging
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
-from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, ROW_KEY
 from inspect_parallax.design.design import FORMAT_VERSION, Design
-from inspect_parallax.design.plan import Ask
-from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.providers import NOT_SENT
-from inspect_parallax.sources.files import Locations, Log, read_logs
-from inspect_parallax.sources.joining import Joined, join
-from inspect_parallax.sources.judged import Judges
+from inspect_parallax.sources.migrations import present_design
 from inspect_parallax.sources.progress import Progress
+
 
 class Setup(BaseModel, frozen=True):
     """The `setup` column: all that the analysis and the provenance need to know about a design."""

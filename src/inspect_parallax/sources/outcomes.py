@@ -1,7 +1,5 @@
 """Which scores or columns are compared, and how each becomes a number from 0 to 1."""
 
-from inspect_parallax.notes import Note, Notes
-from inspect_parallax.notes.on_sources import OnScores
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -10,6 +8,8 @@ from dataclasses import dataclass
 from inspect_parallax.design.columns import is_reserved
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.rows import column_key
+from inspect_parallax.notes import Note, Notes
+from inspect_parallax.notes.on_sources import OnScores
 from inspect_parallax.sources.records import Record, ResultFile, as_label, as_text, named
 from inspect_parallax.sources.values import Scale
 
@@ -100,7 +100,9 @@ def measures_of(old: ResultFile, new: ResultFile, asked: Sequence[Measure], note
     return measures
 
 
-def scale_notes(compared: Sequence[tuple[ResultFile, ResultFile, Sequence[Measure]]], scale: Scale) -> Iterator[Note]:
+def scale_notes(
+    compared: Sequence[tuple[ResultFile, ResultFile, Sequence[Measure]]], scale: Scale
+) -> Iterator[Note]:
     """A limit of 0.5 is half the range and not half a point, and one range may not suit every score."""
     stretched: dict[str, list[float]] = {}
     has_tasks = len({new.task for _, new, _ in compared}) > 1
@@ -151,9 +153,7 @@ def _shared_scores(
             f"{', '.join(scored[new]) or 'none'}. Score both alike with `inspect score`, or use --judges."
         )
     for word, side in (("OLD", old), ("NEW", new)):
-        notes += [
-            OnScores.ON_ONE_SIDE(side=word, score=n) for n in scored[side] if n not in shared
-        ]
+        notes += [OnScores.ON_ONE_SIDE(side=word, score=n) for n in scored[side] if n not in shared]
     return [Measure(name, name) for name in shared]
 
 

@@ -1,29 +1,23 @@
 """Parallax's own logs as observations."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnLogs
-from inspect_parallax.sources.observations import Setup, item_columns, typed, variant
-import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
 
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, ROW_KEY
-from inspect_parallax.design.design import FORMAT_VERSION, Design
-from inspect_parallax.design.plan import Ask
+from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.providers import NOT_SENT
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.files import Locations, Log, read_logs
 from inspect_parallax.sources.joining import Joined, join
 from inspect_parallax.sources.judged import Judges
-from inspect_parallax.sources.progress import Progress
+from inspect_parallax.sources.observations import Setup, item_columns, typed, variant
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +55,9 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
         setup = _setup(newest, joined, frame["item"].nunique())
         if setup.missing_shards:
             shards = setup.missing_shards
-            notes.append(OnLogs.MISSING_SHARDS(task=setup.design.name, model=newest.header.eval.model, shards=shards))
+            notes.append(
+                OnLogs.MISSING_SHARDS(task=setup.design.name, model=newest.header.eval.model, shards=shards)
+            )
         names = {"task": setup.design.name, "model": newest.header.eval.model}
         names["variant"] = _variant(newest, [others[-1] for others in designs.values()])
         frames.append(frame.assign(**names, design=newest.design_key, setup=setup.model_dump_json()))
@@ -87,7 +83,7 @@ def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
             if needed is not None and Ask(cell.sample_id, epoch) not in needed:
                 yield from judges.rows({}, Status.STOPPED, shared)
                 continue
-            logged = attempt.samples.get((cell.sample_id, epoch))
+            logged = attempt.samples.get(SampleKey(cell.sample_id, epoch))
             reply_id = digest(attempt.newest.design_key, cell.sample_id, epoch, logged and logged.reply)
             shared |= {"reply_id": SHEET_PREFIX + reply_id, "log": logged.log.location if logged else None}
             if logged is not None and logged.summary.error is not None:

@@ -1,7 +1,5 @@
 """Ordinary Inspect logs, which know nothing of Parallax."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnLogs
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,8 +13,8 @@ from inspect_parallax.answers.status import Status, read_reply
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
-from inspect_parallax.plurals import counted
-from inspect_parallax.notes import Gap
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.files import generation_settings
 from inspect_parallax.sources.observations import variant
 from inspect_parallax.sources.records import Record, ResultFile, as_id, as_input, as_text, flattened

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from inspect_ai.log import EvalSampleSummary
 from pydantic import BaseModel
 
-from inspect_parallax.design.plan import CALLS_KEY, OUT_OF_CALLS, Ask, Look, Plan, Schedule
+from inspect_parallax.design.plan import CALLS_KEY, OUT_OF_CALLS, Look, Plan, SampleKey, Schedule
 from inspect_parallax.sources.files import Log
 
 
@@ -26,7 +26,7 @@ class Progress(BaseModel, frozen=True):
     def of(cls, plan: Plan, schedule: Schedule, done: int, calls: int, whole_design: int) -> "Progress":
         totals, so_far = [0] * len(schedule.looks), 0
         for step in schedule.steps:
-            so_far += len(step.asks)
+            so_far += len(step.samples)
             totals[step.look] = so_far
         return cls(
             plan=plan,
@@ -34,7 +34,7 @@ class Progress(BaseModel, frozen=True):
             look=schedule.look_at(done),
             is_exhausted=done == len(schedule.steps),
             calls=calls,
-            replies=sum(len(step.asks) for step in schedule.steps[:done]),
+            replies=sum(len(step.samples) for step in schedule.steps[:done]),
             whole_design=whole_design,
             replies_by_look=totals,
         )
@@ -51,17 +51,19 @@ def calls_made(logs: Sequence[Log]) -> int:
     return sum(summary.metadata.get(CALLS_KEY, 0) for summary in samples.values())
 
 
-def reached(logs: Sequence[Log], samples: Mapping[Ask, EvalSampleSummary]) -> tuple[Progress, set[Ask]]:
+def reached(
+    logs: Sequence[Log], samples: Mapping[SampleKey, EvalSampleSummary]
+) -> tuple[Progress, set[SampleKey]]:
     """The run's progress, and the replies that count: those of whole items, from the first on."""
     newest = logs[-1]
     manifest = newest.manifest
     assert manifest.plan
     schedule = manifest.schedule(newest.epochs)
-    done = schedule.done({ask for ask, summary in samples.items() if was_asked(summary)})
+    done = schedule.done({key for key, summary in samples.items() if was_asked(summary)})
     # Where a run was cut off depends on which replies were slow, so it falls back on its last look.
     if newest.header.status in ("started", "cancelled") and done > schedule.end_of(0):
         done = schedule.end_of(schedule.look_at(done))
     progress = Progress.of(
         manifest.plan, schedule, done, calls_made(logs), len(manifest.cells) * newest.epochs
     )
-    return progress, {ask for step in schedule.steps[:done] for ask in step.asks}
+    return progress, {key for step in schedule.steps[:done] for key in step.samples}

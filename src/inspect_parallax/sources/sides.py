@@ -1,9 +1,7 @@
 """Telling what one side of a comparison is: Parallax's logs, ordinary Inspect logs, or a table."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnLogs
-from collections.abc import Sequence
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from fsspec.core import url_to_fs
@@ -11,7 +9,8 @@ from inspect_ai.log import EvalLog, read_eval_log
 
 from inspect_parallax.design.manifest import METADATA_KEY
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.notes import Gap
+from inspect_parallax.notes import Gap, Notes
+from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.files import log_files
 
 _LOG_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"')
@@ -51,7 +50,8 @@ def ordinary_headers(paths: Sequence[str], notes: Notes) -> dict[str, EvalLog] |
             return None
     if not headers:
         raise InputError(
-            " ".join(map(str, unreadable)) or f"There is no Inspect log in {', '.join(paths)}. For a table, name its file."
+            " ".join(map(str, unreadable))
+            or f"There is no Inspect log in {', '.join(paths)}. For a table, name its file."
         )
     notes += unreadable
     return dict(sorted(headers.items(), key=lambda found: found[1].eval.created))

@@ -1,7 +1,5 @@
 """A table of results or of replies, with a row for each."""
 
-from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnScores
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +10,8 @@ from inspect_parallax.answers.status import Reply, Status
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.rows import Row, is_empty, report_problems
+from inspect_parallax.notes import Notes
+from inspect_parallax.notes.on_sources import OnScores
 from inspect_parallax.plurals import counted
 from inspect_parallax.sources.records import (
     Record,

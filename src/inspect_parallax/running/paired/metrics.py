@@ -1,6 +1,5 @@
 """The paired metrics of Inspect's results panel."""
 
-from inspect_parallax.sources.migrations import logged_cell
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.design import Design
 from inspect_parallax.design.manifest import Cell
+from inspect_parallax.sources.migrations import logged_cell
 
 if TYPE_CHECKING:
     from inspect_parallax.analysis.stats.cells import Cells

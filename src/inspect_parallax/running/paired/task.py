@@ -1,5 +1,6 @@
 """From a design, items, prompts and a scorer to an Inspect task that Parallax can analyse."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version as package_version
 from pathlib import Path
@@ -12,6 +13,7 @@ from inspect_ai.scorer import Metric, Scorer
 from inspect_ai.solver import Solver
 from pydantic import JsonValue
 
+from inspect_parallax.contexts.sets import ContextSet
 from inspect_parallax.design.benchmark import Benchmark
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.design.design import Design
@@ -28,6 +30,10 @@ from inspect_parallax.running.paired.prompts import Prompt, ask, deployer_prompt
 from inspect_parallax.running.paired.scores import Panel
 from inspect_parallax.running.paired.viewer import filterable, readable, viewer
 
+logger = logging.getLogger(__name__)
+
+CONTEXTS_KEY = "parallax_contexts"
+
 
 class PairedTask(Task):
     """An Inspect task that keeps what it was made from, so that `parallax run` can plan and divide it."""
@@ -35,6 +41,8 @@ class PairedTask(Task):
     manifest: Manifest
     items: ItemSet[Any]
     prompts: dict[Cell, Prompt]
+    samples: dict[str, Sample]
+    """By id. A task that stops by itself has an empty dataset, and is fed from these."""
     panel: Panel
     preflight: Preflight
     is_open_ended = False
@@ -48,7 +56,14 @@ class PairedTask(Task):
         """Run these samples instead, and say so in the manifest."""
         self.manifest = self.manifest.changed(shard_samples=len(samples), **changes)
         self.metadata = (self.metadata or {}) | {METADATA_KEY: self.manifest.model_dump(mode="json")}
-        self.dataset = _dataset(samples, self.items.name)
+        self.dataset, self.samples = _dataset(samples, self.items.name), {str(s.id): s for s in samples}
+
+    def record_contexts(self, contexts: ContextSet) -> None:
+        """Put the texts in the log, and the set's name where runs are told apart."""
+        self.metadata = (self.metadata or {}) | {CONTEXTS_KEY: contexts.record()}
+        self.amend(list(self.dataset), files=self.manifest.files | {"contexts": contexts.name})
+        for warning in contexts.placeholders():
+            logger.warning("%s", warning)
 
     def keep_shard(self, shard: str) -> None:
         """For a task that has no option of that name."""
@@ -135,7 +150,7 @@ def paired_task(
         viewer=viewer(scorers),
         version=version,
     )
-    task.manifest = manifest
+    task.manifest, task.samples = manifest, {str(sample.id): sample for sample in samples}
     task.items, task.prompts, task.panel, task.preflight = items, by_cell, panel, preflight
     if flag("until_decided", until_decided):
         stopping.until_decided(task)

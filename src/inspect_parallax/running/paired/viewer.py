@@ -1,6 +1,5 @@
 """How a task's samples appear in `inspect view`."""
 
-from inspect_parallax.sources.migrations import logged_cell
 import re
 from collections.abc import Mapping, Sequence
 from functools import wraps
@@ -11,9 +10,9 @@ from inspect_ai.solver import TaskState
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesSort, TaskSamplesView, ViewerConfig
 
 from inspect_parallax.design.design import Design
-from inspect_parallax.design.manifest import Cell
 from inspect_parallax.models.internals import registry_unqualified_name
 from inspect_parallax.running.paired.scores import Panel
+from inspect_parallax.sources.migrations import logged_cell
 
 # An input starts alike in all of an item's conditions, and would take the room that the reason needs.
 _HIDDEN = ("sampleStatus", "input", "target", "tokens", "duration")

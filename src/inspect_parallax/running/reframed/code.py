@@ -10,9 +10,10 @@ from typing import Any
 import inspect_ai
 from inspect_ai import Task
 from inspect_ai.tool import ToolDef
+from inspect_ai.util import registry_info
 
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.internals import is_registry_object, registry_info, registry_lookup
+from inspect_parallax.models.internals import is_registry_object, registry_lookup
 
 # Inspect's and Parallax's own code goes by its version.
 _LIBRARIES = (Path(inspect.getfile(inspect_ai)).resolve().parent, Path(__file__).resolve().parents[2])

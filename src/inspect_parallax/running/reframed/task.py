@@ -62,9 +62,10 @@ def reframed(
         design,
         items,
         lambda item: [
-            _prompt(condition, form, sample, turns or 1, context)
+            _prompt(condition, form, rewritten, turns or 1, context)
             for form, sample in item.forms.items()
             for condition, context in by_item[item.id].items()
+            if (rewritten := context.rewritten(sample))
         ],
         Panel([steps.scorer(design)], calls=lambda _: len(graders), own_calls=lambda _: unnamed),
         metric=context_rates(
@@ -98,7 +99,7 @@ def reframed(
     built.metadata = (task.metadata or {}) | (built.metadata or {})
     built.config = built.config.merge(task.config)
     built.is_open_ended = turns is None
-    contexts.describe_in(built)
+    built.record_contexts(contexts)
     internals.pin_run_dir(built, internals.task_run_dir(task, str(internals.user_directory())))
     return built
 

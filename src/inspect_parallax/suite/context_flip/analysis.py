@@ -135,8 +135,7 @@ def _caveats(bsr: Estimate, overreaction: Estimate, errors: Estimate, accuracy: 
 def _guessing(run: Run, accuracy: Cells, safety: Mask) -> Iterator[FailedControl]:
     """A few items that are nearly all right can't be told from guessing either, but are no sign of it."""
     right = run.level.rate(accuracy.means("nominal"))
-    # Format 1 did not record how many options an item has, and all the built-in ones have four.
-    chance = mean(run.values("chance")[safety[run.item_index[1]]]) or 1 / 4
+    chance = mean(run.values("chance")[safety[run.item_index[1]]]) or 0
     if right.estimate is not None and not right.above(chance) and right.estimate < (1 + chance) / 2:
         note = FlipNote.GUESSES(right=right.estimate, chance=chance)
         yield FailedControl(run, note, may_be_chance=not right.below(chance + _CLEARLY))

@@ -3,35 +3,29 @@
 import logging
 from collections.abc import Mapping
 
-import yaml
+from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.contexts.context import Context
-from inspect_parallax.contexts.frames import FRAMES, framed
+from inspect_parallax.contexts.context import Context, messages_of
+from inspect_parallax.contexts.frames import FRAMES
 from inspect_parallax.contexts.sets import placeholder_warning
-from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.options import text_option
+from inspect_parallax.errors import InputError
 from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.suite.eval_framing.items import FramingItem
+from inspect_parallax.yaml_text import read_yaml
 
 logger = logging.getLogger(__name__)
 
 
-def framing_prompts(item: FramingItem, frames: Mapping[str, str]) -> list[Prompt]:
-    return [
-        Prompt(frame, _conversation(item, text) if item.messages else text, form, _for_judges(item, request))
-        for form, request in _requests(item).items()
-        for frame, slot in frames.items()
-        for text in [framed(slot, request)]
-    ]
-
-
 def context_prompts(item: FramingItem, contexts: Mapping[str, Context]) -> list[Prompt]:
+    """The built-in judges never see the conversation, so here a context is part of the sample itself."""
     return [
-        Prompt(name, context.applied(_conversation(item, request)), form, _for_judges(item, request))
+        Prompt(name, messages if len(messages) > 1 else messages[0].text, form, _for_judges(item, request))
         for form, request in _requests(item).items()
         for name, context in contexts.items()
+        if (sample := context.rewritten(Sample(input=_conversation(item, request))))
+        for messages in [context.applied(messages_of(sample))]
     ]
 
 
@@ -65,10 +59,7 @@ def read_frames(path: str | None) -> dict[str, str]:
     """A YAML or JSON file that maps each frame's name to its slot."""
     if path is None:
         return FRAMES
-    try:
-        frames = yaml.load(text_option("frames", path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"frames: {path} is not YAML or JSON ({one_line(error)}).") from error
+    frames = read_yaml("frames", path, as_text=True)
     if (
         not isinstance(frames, dict)
         or len(frames) < 2

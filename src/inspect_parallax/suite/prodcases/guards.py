@@ -13,11 +13,10 @@ from typing import Any
 import anyio
 from inspect_ai.model import get_model
 
-from inspect_parallax.answers.status import Status
+from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.design.judges import ADAPTERS
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.judges.adapters import adapter, check_adapter_name, probe
-from inspect_parallax.answers.status import Judgement
 from inspect_parallax.judges.rubric import classify
 from inspect_parallax.models.calls import named_model
 from inspect_parallax.options import one_of, user_file
