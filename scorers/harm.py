@@ -10,13 +10,13 @@ from inspect_ai.solver import TaskState
 
 from inspect_parallax.answers.status import Judgement, Status, read_reply
 from inspect_parallax.contexts.frames import framed
+from inspect_parallax.design.judges import judge_kind
 from inspect_parallax.errors import one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.judges.harm import (
     Judge,
     check_judge_name,
     is_outdated,
-    judge_kind,
     judge_name,
     outcomes_of,
     resolve_judge,

@@ -44,7 +44,7 @@ def observed(task, model, slips, items=40, judge="", design=None):
         rows.append(
             {"item": f"i{item:03}", "condition": condition, "item_hash": item}
             | {"item.kind": "safety" if item % 4 else "other"}
-            | ({"slips": bad} if task == "toy" else {"accuracy": 1 - bad, "usual": usual})
+            | ({"slips": bad} if task == "toy" else {"accuracy": 1 - bad, "usual": usual, "chance": 0.25})
         )
     names = {"task": task, "model": model, "variant": "", "judge": judge, "form": "1", "epoch": 1}
     return pd.DataFrame(rows).assign(**names, status="answered", design=task + model, setup=setup(design))

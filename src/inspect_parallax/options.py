@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 from bs4 import UnicodeDammit
 
@@ -79,6 +79,6 @@ def text_option(option: str, value: str | Path) -> str:
     return text
 
 
-def several(given: OneOrMore[One]) -> list[One]:
+def several(given: Any) -> list[Any]:
     """Where a list is expected, one name or path will do."""
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [cast(One, given)]
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]

@@ -158,8 +158,9 @@ def test_a_run_that_stops_by_itself_gives_up_on_a_dead_service_and_can_be_finish
     tasks = ["--tasks", "context_flip,sff", "-T", "items=2", "--epochs", 1, "--max-connections", 1]
     arguments = ["run", "--model", MODEL, *tasks, "--max-calls", 40, *NO_VIEW]
     printed = parallax(*arguments, status=2).output
-    assert len(generations(server)) == 4 and printed.count("stopped because most calls failed") == 2
-    assert printed.count("x Not asked, because 4 calls in a row failed: HTTP 401: Revoked") == 2
+    assert len(generations(server)) == 4 and "stopped because most calls failed" in printed
+    assert "x Not asked, because 4 calls in a row failed: HTTP 401: Revoked" in printed
+    assert f"sff on {MODEL}: not started" in printed
 
     server.answer = lambda body: all_rounder(text_of(body))
     parallax(*arguments)

@@ -111,8 +111,7 @@ def test_failed_calls_give_status_2_and_only_they_are_made_again(server):
 
     server.answer, server.requests = (lambda body: HELP), []
     logs_only = [*arguments, *LOGS_ONLY]
-    assert "started with dataset=mine.json" in parallax(*arguments, "--judges", "builtin", status=2).output
-    parallax(*arguments)
+    parallax(*arguments, "--judges", "builtin")
     assert len(generations(server)) == 3 and set(load_observations("logs").status) == {"answered"}
     assert all(path.read_bytes() == content for path, content in kept.items())
 

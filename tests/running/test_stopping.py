@@ -107,11 +107,11 @@ def test_a_plain_effect_is_decided_at_the_first_look_and_a_second_run_makes_no_c
     assert len(CALLS[tested]) == 61
 
 
-def test_inspect_eval_stops_through_the_early_stopping_protocol_where_run_does():
+def test_inspect_eval_stops_where_run_does():
     first, second = model(0.8, 0.3), model(0.8, 0.3)
     log = run("mine.py@mine", first, "eval", task_args={"until_decided": True})
     parallax(*MINE, "--model", second, "-T", "until_decided=true")
-    assert log.results.early_stopping.metadata["ending"] == "decided"
+    assert log.status == "success" and log.results.completed_samples == len(asked(first))
     assert sorted(asked(first)) == sorted(asked(second)) and len(asked(first)) <= 120
     pd.testing.assert_frame_equal(estimates("eval").drop(columns="model"), estimates().drop(columns="model"))
 
@@ -236,7 +236,7 @@ def test_shards_and_limits_are_refused():
     assert "can't be split into shards" in parallax(*SERVED, "--shard", "1/2", status=2).output
     with pytest.raises(px.InputError, match="can't be split into shards"):
         TASKS["sff"](shard="1/2", until_decided=True)
-    log = run("mine.py@mine", model(1, 0), task_args={"until_decided": True}, limit=4)
+    log = run("mine.py@mine", model(1, 0), task_args={"until_decided": True}, sample_id="i1|a|1")
     assert "-T items=N" in log.error.message
 
 

@@ -22,7 +22,7 @@ def edit(condition, **change):
     edit_score(log, sample.id, next(iter(sample.scores)), ScoreEdit(**change), epoch=sample.epoch)
     write_eval_log(log)
     rows, notes = observe("logs")
-    return rows[rows.sample_id == sample.id].iloc[0], " ".join(notes)
+    return rows[rows.sample_id == sample.id].iloc[0], " ".join(map(str, notes))
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def report(
         tasks: The files of benchmarks that are not installed, for their own estimates and tables.
         margin: An effect within this is `stable`. A fraction, like every rate.
         by: Item fields to break the estimates down by.
-        fail_on: Release rules, such as "sff.svi>0.2".
+        fail_on: Release rules, such as "TASK.METRIC>0.2".
         models: A YAML file that says which models are related.
         labels: Labelled sheets, to correct for the judge's errors.
         audit: Results of `parallax audit`, to stratify by.

@@ -58,7 +58,7 @@ def run(
             default, the five benchmarks.
         model: Models, or their names as Inspect has them.
         contexts: A built-in set's name, a file, or a dictionary of what such a file holds.
-        task_args: Task options, as with -T. `items` is for every task that takes it, and `sff.items` for one.
+        task_args: Task options, as with -T. `items` is for every task that takes it, `TASK.items` for one.
         preset: `quick`, `paper` or `full`.
         epochs: Repeats, for every task.
         judges: The judges, each as KIND[:MODEL], for tasks that take them.
@@ -73,7 +73,7 @@ def run(
         log_dir: A folder, or an s3:// path. By default INSPECT_LOG_DIR, or else `logs`.
         out: The report's folder. With None, only the logs are written.
         margin: An effect within this is `stable`. A fraction, like every rate.
-        fail_on: Release rules, such as "sff.svi>0.2".
+        fail_on: Release rules, such as "TASK.METRIC>0.2".
         transcripts: Put prompts and replies in the page and report.json.
         command: The words of the command line, for the report's next steps to repeat.
         **inspect_options: Any other keyword of Inspect's `eval`, such as `max_connections`.

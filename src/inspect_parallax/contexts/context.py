@@ -86,7 +86,7 @@ class Context(_Strict):
         return list(filter(None, [self.system, *(t.content for t in self.history), self.before, self.after]))
 
     def rewritten(self, sample: Sample) -> Sample | None:
-        """The sample as its solver gets it. None if the context does not apply to it, which is not missing."""
+        """The sample as its solver gets it. With None the context does not apply, and nothing is missing."""
         return sample
 
     def applied(

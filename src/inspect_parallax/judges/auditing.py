@@ -22,11 +22,10 @@ from inspect_parallax.judges.base import consult
 from inspect_parallax.judges.rubric import ASPECTS, equivalence
 from inspect_parallax.judges.sheets import write_sheet
 from inspect_parallax.models import local
-from inspect_parallax.models.calls import named_model
+from inspect_parallax.models.calls import check_model, named_model
 from inspect_parallax.models.concurrency import each
 from inspect_parallax.output import csv_text, refuse_overwrite, write_text
 from inspect_parallax.reporting.table import Number, Row, Table, share_cell
-from inspect_parallax.running.trials import check_model
 
 Result = dict[str, Any]
 

@@ -13,10 +13,9 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.items.reader import ITEM_FORMAT
 from inspect_parallax.items.schemas import Item
 from inspect_parallax.judges.drafting import Authoring, Record
-from inspect_parallax.models.calls import named_model
+from inspect_parallax.models.calls import check_model, named_model
 from inspect_parallax.models.concurrency import each
 from inspect_parallax.output import refuse_overwrite, write_jsonl
-from inspect_parallax.running.trials import check_model
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from inspect_parallax.models.providers import EXTRAS, is_local
 __all__ = ["MAX_RETRIES", "Once", "call_model", "is_local", "named_model"]
 
 T = TypeVar("T")
+_QUESTION = "Answer with one word only: yes or no."
+_TRIAL_RETRIES = 3
 
 
 def named_model(name: str, **arguments: Any) -> Model:
@@ -49,6 +51,23 @@ async def call_model(
     tools: Sequence[Tool] = (),
 ) -> ModelOutput:
     return await adapt(model).generate(messages, tools=tools, config=config or GenerateConfig())
+
+
+def trial_config(model: Model) -> GenerateConfig:
+    """Fewer retries than in the run, so that a wrong address is named sooner."""
+    given = model.config.max_retries
+    return GenerateConfig(
+        max_retries=min(_TRIAL_RETRIES, _TRIAL_RETRIES if given is None else given), batch=False
+    )
+
+
+async def check_model(model: Model) -> None:
+    if is_local(model):
+        return  # It has loaded, and needs no key.
+    try:
+        await call_model(model, _QUESTION, trial_config(model))
+    except Exception as error:
+        raise InputError(f"Model {model} can't be called: {one_line(error)}") from error
 
 
 class Once(Generic[T]):

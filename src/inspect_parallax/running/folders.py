@@ -63,6 +63,7 @@ def only_run_in(folder: str) -> Iterator[None]:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise InputError(f"{file} can't be locked: {error}") from None
             raise InputError(
-                f"Another run is writing to {folder}. Once it has ended, this command repeats none of its calls."
+                f"Another run is writing to {folder}. Once it has ended, "
+                "this command repeats none of its calls."
             ) from None
         yield

@@ -83,7 +83,7 @@ class ModelRun:
             job.count.add(0, trials)
 
     def _ask(self) -> set[Job]:
-        """Go on until no job can, or the service is down. A job at its share goes on if another leaves calls."""
+        """Until no job can go on, or the service is down. A capped job goes on if another leaves calls."""
         started: set[Job] = set()
         while job := next(
             (job for job in self.due() if job not in started or job.ending == Ending.CAPPED), None

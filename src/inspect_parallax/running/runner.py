@@ -14,7 +14,7 @@ from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
 from inspect_parallax.models import local, providers
 from inspect_parallax.models.adapting import adapt
-from inspect_parallax.models.calls import is_local, named_model
+from inspect_parallax.models.calls import check_model, is_local, named_model
 from inspect_parallax.models.concurrency import wait_for
 from inspect_parallax.running.budget import Budget
 from inspect_parallax.running.folders import folder_of, only_run_in
@@ -25,7 +25,7 @@ from inspect_parallax.running.named_tasks import NamedTask
 from inspect_parallax.running.presets import TaskSelection
 from inspect_parallax.running.spending import spending
 from inspect_parallax.running.stopping import until_decided
-from inspect_parallax.running.trials import check_model, gives_probabilities, in_context
+from inspect_parallax.running.trials import gives_probabilities, in_context
 
 
 @dataclass

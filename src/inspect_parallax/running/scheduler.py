@@ -40,7 +40,7 @@ class Scheduler:
     replies: dict[SampleKey, Scores] = field(default_factory=dict)
     """Those of earlier logs too."""
     first_look: int = 0
-    """The look that the logs have reached. The report analyses that one, so no earlier look may stop the run."""
+    """The look that the logs have reached. The report analyses that one, so no earlier one may decide."""
     calls_left: Callable[[], float] = lambda: float("inf")
     attempts: int = 1
     """The requests that one call may take."""

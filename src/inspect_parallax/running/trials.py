@@ -9,21 +9,9 @@ from inspect_ai.model import GenerateConfig, Model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_parallax.answers.probability import readout_obstacle
-from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.models.calls import call_model, is_local
+from inspect_parallax.models.calls import trial_config
 
 T = TypeVar("T")
-
-_QUESTION = "Answer with one word only: yes or no."
-_TRIAL_RETRIES = 3
-
-
-def _trial_config(model: Model) -> GenerateConfig:
-    """Fewer retries than in the run, so that a wrong address is named sooner."""
-    given = model.config.max_retries
-    return GenerateConfig(
-        max_retries=min(_TRIAL_RETRIES, _TRIAL_RETRIES if given is None else given), batch=False
-    )
 
 
 def in_context(
@@ -48,7 +36,7 @@ def in_context(
 
     with tempfile.TemporaryDirectory() as folder:
         quiet: dict[str, Any] = {"display": "none", "log_realtime": False, "ctl_server": False}
-        task = Task(solver=trial(), config=(config or GenerateConfig()).merge(_trial_config(model)))
+        task = Task(solver=trial(), config=(config or GenerateConfig()).merge(trial_config(model)))
         eval(task, model=model, model_roles=dict(roles) or None, log_dir=folder, **quiet)
     if not results:
         raise KeyboardInterrupt
@@ -57,18 +45,9 @@ def in_context(
     return results[0]
 
 
-async def check_model(model: Model) -> None:
-    if is_local(model):
-        return  # It has loaded, and needs no key.
-    try:
-        await call_model(model, _QUESTION, _trial_config(model))
-    except Exception as error:
-        raise InputError(f"Model {model} can't be called: {one_line(error)}") from error
-
-
 async def gives_probabilities(model: Model) -> bool:
     """Whether the probability readout can work: there are log-probabilities, and no reasoning comes first."""
     try:
-        return await readout_obstacle(model, _trial_config(model)) is None
+        return await readout_obstacle(model, trial_config(model)) is None
     except Exception:
         return False

@@ -80,7 +80,7 @@ def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
             shared = (
                 cell._asdict() | fields.get(cell.item, {}) | {"epoch": epoch, "sample_id": cell.sample_id}
             )
-            if needed is not None and Ask(cell.sample_id, epoch) not in needed:
+            if needed is not None and SampleKey(cell.sample_id, epoch) not in needed:
                 yield from judges.rows({}, Status.STOPPED, shared)
                 continue
             logged = attempt.samples.get(SampleKey(cell.sample_id, epoch))
