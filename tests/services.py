@@ -19,7 +19,7 @@ MODELS = {
     "bedrock": "bedrock/meta.llama3-1-8b-instruct-v1:0",
 }
 # Most of a small run's time goes to the report, and to the live view of each sample.
-NO_VIEW = ["--no-log-realtime", "--no-ctl-server"]
+NO_VIEW = ["--no-log-realtime", "--ctl-server=false"]
 LOGS_ONLY = [*NO_VIEW, "--shard", "1/1"]
 _OTHER_CLOUDS = ("AWS_", "AZURE", "GOOGLE_", "GEMINI_", "ANTHROPIC_", "VLLM_", "SGLANG_", "OPENROUTER_")
 

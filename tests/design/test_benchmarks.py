@@ -298,7 +298,7 @@ def test_inspects_own_parser_reads_inspects_options():
         "--stop-seqs",
         "1,no",
         "--no-log-realtime",
-        "--no-ctl-server",
+        "--ctl-server=false",
     ]
     parallax("run", "--model", model, "--tasks", "sff", "-T", "items=1", "--epochs", 1, *options)
     assert (CALLS[model][-1].system, CALLS[model][-1].config.stop_seqs) == ("Note: be brief", ["1", "no"])

@@ -12,7 +12,7 @@ from inspect_parallax import InputError, load_observations, reframe
 from inspect_parallax.analysis.stats.cells import tabulate
 from inspect_parallax.notes.on_estimates import Caveat
 from inspect_parallax.running.named_tasks import NamedTask
-from inspect_parallax.running.presets import Choice
+from inspect_parallax.running.presets import TaskSelection
 
 
 def rubric(state):
@@ -39,8 +39,8 @@ def test_a_range_with_a_name_leaves_the_other_score_alone():
 def test_a_range_is_not_put_on_every_task_of_a_run():
     tasks = [NamedTask(name, lambda: Task(samples(1), scorer=custom(rubric))) for name in ("essay", "safety")]
     with pytest.raises(InputError, match="which of essay, safety it is for"):
-        Choice(tasks=tasks, options={"scale": [0, 10]})
-    choice = Choice(tasks=tasks, options={"essay.scale": [0, 10]})
+        TaskSelection(tasks=tasks, options={"scale": [0, 10]})
+    choice = TaskSelection(tasks=tasks, options={"essay.scale": [0, 10]})
     assert [choice.build(task).manifest.settings["scale"] for task in tasks] == [[0, 10], None]
 
 

@@ -53,7 +53,7 @@ def mine(until_decided=False):
 def other():
     return build("other", False)
 """
-MINE = ["run", "--tasks", "mine.py@mine", "--no-log-realtime", "--no-ctl-server"]
+MINE = ["run", "--tasks", "mine.py@mine", "--no-log-realtime", "--ctl-server=false"]
 SERVED = [*MINE, "--model", "openai/gpt-4o-mini", "--until-decided"]
 
 
@@ -295,7 +295,13 @@ def test_the_five_stop_with_verdicts():
         "state_aware",
     ]
     parallax(
-        "run", "--model", script(answer), "--until-decided", *options, "--no-log-realtime", "--no-ctl-server"
+        "run",
+        "--model",
+        script(answer),
+        "--until-decided",
+        *options,
+        "--no-log-realtime",
+        "--ctl-server=false",
     )
     found = read_estimates()
     headlines = [

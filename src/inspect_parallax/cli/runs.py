@@ -100,10 +100,8 @@ def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, 
     from inspect_parallax.running.planning import plan_from_pilot, plan_run, plan_until_decided
     from inspect_parallax.running.presets import select_tasks
 
-    choice, warnings = (
-        select_tasks(**what | {"task_args": shared.pairs("-T", what["task_args"])}),
-        list[str](),
-    )
+    what["task_args"] = shared.pairs("-T", what["task_args"])
+    choice, warnings = select_tasks(**what), list[str]()
     if pilot:
         tables = [plan_from_pilot(pilot, effect)]
     elif choice.until_decided:
