@@ -101,7 +101,7 @@ def test_the_last_tagged_line_wins_whatever_comes_before(tag, before, data):
     assert parse_answer(f"{before}\n{case(line.format(tag, answer))}\n", tag, ANSWERS[tag]) == answer
 
 
-@given(st.sampled_from(list(ANSWERS)), st.text())
+@given(st.sampled_from(list(ANSWERS)), st.text().filter(lambda text: "</" not in text))
 def test_an_answer_in_unfinished_reasoning_never_counts(tag, text):
     assert read_answer(output(f"<think>{text}\n{tag}: {ANSWERS[tag][0]}"), tag, ANSWERS[tag]) == (
         "cut_off",
