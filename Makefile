@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Whole files to a worker, so that each builds its shared logs and pages once.
 TESTING := -q -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test lint test-unpinned
+.PHONY: install demo test test-slow lint test-unpinned
 
 install: .venv/installed
 
@@ -16,10 +16,13 @@ demo: install
 	$(BIN)/parallax run --model hf/HuggingFaceTB/SmolLM2-360M-Instruct --tasks sff --preset quick --until-decided
 
 # The two workers leave no core for more threads.
-test test-unpinned: export OMP_NUM_THREADS = 1
+test test-slow test-unpinned: export OMP_NUM_THREADS = 1
 
 test: install
-	$(BIN)/pytest $(TESTING)
+	$(BIN)/pytest $(TESTING) -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest $(TESTING) -m slow
 
 # The newest dependencies that pyproject.toml admits, as a plain `pip install` gets them.
 test-unpinned:

@@ -20,6 +20,11 @@ package.packages_distributions = cache(package.packages_distributions)
 _classify_once = cache(classifier.classify)
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "slow":
+        item.add_marker("slow")
+
+
 def pytest_collection_finish():
     """The libraries' millions of objects would be searched for garbage again and again."""
     gc.freeze()

@@ -64,7 +64,8 @@ def check_size(source: object, size: int) -> None:
 
 def read_text(path: Path) -> str:
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    # An empty UTF-16 file is only its byte-order mark, which is too short for the library to know.
+    text = (decoded.unicode_markup or "").removeprefix("ÿþ")
     if "\0" in text or (text and decoded.original_encoding not in _ENCODINGS):
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""Every command in the manual's `sh` blocks runs, against the loopback server and on a few items."""
+"""Every command and Python example in the manual runs, against the loopback server and on a few items."""
 
 import re
 import shlex
@@ -8,8 +8,11 @@ from pathlib import Path
 import openpyxl
 import pytest
 from click.testing import CliRunner
+from inspect_ai import Task
 from inspect_ai._cli.main import inspect
+from inspect_ai.dataset import Sample
 from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.scorer import includes
 from scripted import ROOT, all_rounder
 from server import completion, text_of
 
@@ -40,6 +43,13 @@ def commands(body):
             yield words + (SMALL if words[1] in ("run", "eval") else [])
 
 
+def expected_status(arguments):
+    """Three items settle no rule."""
+    if "--undecided-exit" in arguments:
+        return int(arguments[arguments.index("--undecided-exit") + 1])
+    return int("--fail-on" in arguments)
+
+
 def fill_in_sheets():
     """As the people would, between two commands."""
     for path in Path().rglob("*.xlsx"):
@@ -51,19 +61,24 @@ def fill_in_sheets():
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if re.search("```(sh|python)", page.read_text())],
+    ids=lambda page: page.name,
 )
 def test_the_commands_on_a_page_run(page, server):
     server.answer = answer
     for folder in ("tasks", "examples"):
         shutil.copytree(ROOT / folder, folder)
-    ran = 0
+    ran, names = 0, {"my_task": Task([Sample("Two and two?", target="4")], scorer=includes())}
     for block in BLOCK.finditer(page.read_text()):
         if block["file"]:
             Path(block["file"]).write_text(block["body"])
+        elif block["language"] == "python":
+            exec(block["body"], names)
+            ran += 1
         for program, *arguments in commands(block["body"]) if block["language"] == "sh" else ():
             result = CliRunner().invoke(main if program == "parallax" else inspect, arguments)
-            assert result.exit_code in ((0, 1, 3) if "--fail-on" in arguments else (0,)), (
+            assert result.exit_code == expected_status(arguments), (
                 arguments,
                 result.output,
                 result.exception,

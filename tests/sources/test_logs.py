@@ -131,6 +131,12 @@ def test_the_stored_logs_and_sheets_of_format_1_still_open_whole():
     assert "2 items" in parallax("check", "stored/authored.jsonl", "--task", "eval_framing").output
 
 
+def test_the_stored_logs_of_format_3_still_open_whole():
+    shutil.copytree(FIXTURES.with_name("format_3"), "stored")
+    parallax("report", "stored")
+    assert tasks_as_stored() == {*TASKS, "quiz", "stopped"}
+
+
 def test_the_stored_logs_and_sheet_of_format_2_still_open_whole():
     shutil.copytree(FIXTURES.with_name("format_2"), "stored")
     parallax("report", "stored", "--labels", "stored/labels.csv")

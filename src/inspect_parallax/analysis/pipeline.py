@@ -66,13 +66,13 @@ def runs_of(observations: pd.DataFrame, by: Sequence[str] = (), margin: float = 
     """A run for each design and judge, and for each majority of judges. Those of one design stay together."""
     runs = split_runs(observations, by, margin)
     runs += [majority for judges in panel.panels(runs) for majority in panel.majorities(judges)]
-    return [run for key in dict.fromkeys(run.key for run in runs) for run in runs if run.key == key]
+    tasks, keys = [*BUILT_IN, *sorted(run.task for run in runs)], [run.key for run in runs]
+    return sorted(runs, key=lambda run: (tasks.index(run.task), keys.index(run.key)))
 
 
 def analyse(runs: Sequence[Run], study: Study | None = None) -> Analysis:
-    found = {run.task for run in runs}
     by_task = {}
-    for task in [name for name in BUILT_IN if name in found] + sorted(found - set(BUILT_IN)):
+    for task in dict.fromkeys(run.task for run in runs):
         results = Results(task, [result_of(run) for run in runs if run.task == task], study or Study())
         own = call(results.benchmark.across if results.benchmark else None, results)
         controls = [control for result in results.runs for control in result.failed_controls]
