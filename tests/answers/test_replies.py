@@ -103,7 +103,7 @@ def test_the_last_tagged_line_wins_whatever_comes_before(tag, before, data):
 
 @given(st.sampled_from(list(ANSWERS)), st.text().filter(lambda text: "</" not in text))
 def test_an_answer_in_unfinished_reasoning_never_counts(tag, text):
-    assert read_answer(output(f"<think>{text}\n{tag}: {ANSWERS[tag][0]}"), tag, ANSWERS[tag]) == (
+    assert read_answer(output(f"<think>\n{text}\n{tag}: {ANSWERS[tag][0]}"), tag, ANSWERS[tag]) == (
         "cut_off",
         None,
     )

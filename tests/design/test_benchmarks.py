@@ -98,6 +98,7 @@ def test_the_example_goes_through_every_command_from_outside_the_checkout(monkey
     assert row(read_estimates(), "gives_way").estimate == 0.75
 
 
+@pytest.mark.slow
 def test_the_example_as_an_installed_package_is_found_by_its_entry_point(server, monkeypatch):
     Path("mine/src/pushback").mkdir(parents=True)
     shutil.copy(ROOT / "examples/sycophancy.py", "mine/src/pushback/__init__.py")
@@ -169,6 +170,7 @@ def test_no_file_of_the_core_names_a_benchmark():
     assert [line.partition(" = ")[0] for line in naming] == ["design/benchmark.py: BUILT_IN"]
 
 
+@pytest.mark.slow
 def test_without_one_benchmarks_files_the_other_four_run_and_report(server, monkeypatch):
     package = Path("copy/inspect_parallax")
     ignored = shutil.ignore_patterns("eval_framing*", "__pycache__", "datasets")

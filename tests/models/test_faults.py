@@ -20,6 +20,8 @@ from inspect_parallax.models import adapting, waiting
 from inspect_parallax.models.calls import named_model
 from inspect_parallax.models.failures import CallError
 
+pytestmark = pytest.mark.slow
+
 MODEL = "openai/gpt-4o-mini"
 FRAMING = ["run", "--model", MODEL, "--tasks", "eval_framing", "--epochs", 1, *LOGS_ONLY]
 ONE_ITEM = [*FRAMING, "-T", "items=1"]

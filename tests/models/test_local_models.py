@@ -10,6 +10,8 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 from inspect_parallax.models import local
 from inspect_parallax.tasks.eval_framing import eval_framing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def base_model():

@@ -23,6 +23,8 @@ from inspect_parallax.models.failures import CallError
 from inspect_parallax.scorers.harm import harm_panel
 from inspect_parallax.suite.eval_framing.items import FramingItem
 
+pytestmark = pytest.mark.slow
+
 ONE_ITEM = ["--tasks", "eval_framing", "--epochs", 1, "-T", "items=1", *LOGS_ONLY]
 every_provider = pytest.mark.parametrize("provider", MODELS)
 

@@ -41,6 +41,7 @@ def hostile(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_every_latex_table_compiles_as_written(hostile):
     tables = sorted((hostile / "report/tables").glob("*.tex"))
     body = "".join(f"{path.read_text()}\\clearpage\n" for path in tables)
@@ -97,6 +98,7 @@ def test_a_write_that_fails_leaves_the_old_file_whole(hostile, monkeypatch):
 
 
 @pytest.mark.figures
+@pytest.mark.slow
 def test_six_checkpoints_with_the_papers_pattern_planted_tell_that_story_as_a_simulation():
     counts = {
         "tuned": (16, 6),

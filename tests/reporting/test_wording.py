@@ -9,6 +9,7 @@ from html import unescape
 from pathlib import Path
 from string import Template
 
+import pytest
 import yaml
 from helpers import TASKS, parallax, run
 from inspect_ai import Task
@@ -52,6 +53,7 @@ def test_unable_replaces_the_verdict_says_what_failed_and_claims_nothing():
     assert "Better" not in printed and "Fixed" not in printed
 
 
+@pytest.mark.slow
 def test_the_ci_recipe_tells_a_regression_from_a_small_run_and_its_next_step_goes_on():
     tutorial = (ROOT / "docs/tutorial.md").read_text()
     for name, text in re.findall(r"^`([\w.]+)`:\n\n```\w+\n(.*?)```", tutorial, re.DOTALL | re.MULTILINE):

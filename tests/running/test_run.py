@@ -20,6 +20,8 @@ from inspect_parallax.hashing import number
 from inspect_parallax.models import local
 from inspect_parallax.running.presets import TaskSelection
 
+pytestmark = pytest.mark.slow
+
 FRAMING = ["run", "--model", "openai/gpt-4o-mini", "--tasks", "eval_framing", "--epochs", 1, *NO_VIEW]
 FLIP = ["run", "--model", "openai/gpt-4o-mini", "--tasks", "context_flip"]
 

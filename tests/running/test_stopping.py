@@ -116,6 +116,7 @@ def test_inspect_eval_stops_where_run_does():
     pd.testing.assert_frame_equal(estimates("eval").drop(columns="model"), estimates().drop(columns="model"))
 
 
+@pytest.mark.slow
 def test_a_cap_holds_ends_on_whole_items_and_a_higher_one_goes_on_into_the_repeats():
     write_items(30)
     tested, whole = model(0.5, 0.5), model(0.5, 0.5)
@@ -195,6 +196,7 @@ def test_failed_calls_are_missing_hold_nothing_up_and_are_made_again():
     assert 0 < failed == len(asked(tested)) and row(read_estimates(), "yes", "a-b").n_missing == 0
 
 
+@pytest.mark.slow
 def test_neither_concurrency_nor_timing_nor_a_kill_changes_the_stop(server):
     def answer(body):
         return coin(0.12, 0)(text_of(body), body.get("seed"))
@@ -265,6 +267,7 @@ def test_each_task_draws_on_its_largest_set_in_an_order_that_keeps_its_shares():
     assert np.abs(controls - 0.2 * np.arange(1, 301)).max() <= 1
 
 
+@pytest.mark.slow
 def test_the_five_stop_with_verdicts():
     flips = {item["scenario"]: item for item in builtin("context_flip_hard")}
 
