@@ -34,7 +34,6 @@ def align(
     by: Sequence[str] = (),
     cluster: str | None = None,
     ignore_inputs: bool = False,
-    shared_only: bool = False,
 ) -> Aligned:
     """Give both sides the same fields and items, and mark the samples that ask something else in NEW."""
     olds, news = set(old["item"]), set(new["item"])
@@ -60,10 +59,9 @@ def align(
     if cluster:
         clusters = _field(old, new, cluster, notes)
         notes.append(OnPairing.CLUSTERED(task=new["task"].iloc[0], cluster=cluster))
-        old, new = (
-            _in_clusters(_over_the_same_samples(rows, other, (olds & news) - edited, shared_only), clusters)
-            for rows, other in ((old, new), (new, old))
-        )
+        # Under another name, a sample that asks something else in NEW pairs with nothing.
+        new = new.assign(form=new["item"].mask(new["item"].isin(edited), new["item"] + " in NEW"))
+        old, new = _in_clusters(old.assign(form=old["item"]), clusters), _in_clusters(new, clusters)
         for name in by:
             if pd.concat([old, new]).groupby("item")[FIELD_PREFIX + field_name(name)].nunique().max() > 1:
                 raise InputError(f"--by {name} would split clusters of {cluster}, which are the units.")
@@ -112,28 +110,8 @@ def _field(
     return {**before, **after}
 
 
-def _over_the_same_samples(
-    rows: pd.DataFrame, other: pd.DataFrame, paired: set[str], shared_only: bool
-) -> pd.DataFrame:
-    """A cluster's two means are paired only if a sample that one side misses is missing from both."""
-    if shared_only:
-        rows = rows[rows["item"].isin(paired)].copy()
-    else:
-        names = rows.iloc[0][["model", "variant", "design", "setup", "log"]].to_dict()
-        lacking = other[~other["item"].isin(rows["item"])]
-        absent = lacking.assign(**names, status=Status.NOT_RUN.value, label=None, reply_id=None)
-        rows = pd.concat([rows, absent], ignore_index=True)
-    for outcome in _setup(rows).design.outcomes:
-        known = other[other[outcome].notna() & other["item"].isin(paired)]
-        ours, theirs = (pd.MultiIndex.from_frame(one[["item", "judge"]]) for one in (rows, known))
-        rows[outcome] = rows[outcome].where(ours.isin(theirs))
-    return rows
-
-
 def _in_clusters(rows: pd.DataFrame, clusters: dict[str, str]) -> pd.DataFrame:
-    return rows.assign(
-        form=rows["item"], item=[clusters.get(name, f"sample {name}") for name in rows["item"]]
-    )
+    return rows.assign(item=[clusters.get(name, f"sample {name}") for name in rows["item"]])
 
 
 def _with_settings(rows: pd.DataFrame, other: pd.DataFrame, cluster: str | None) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def estimates(run: Run) -> Iterator[Estimate]:
     if PROBED in measures:
         yield from (_auc(run, *pair) for pair in design.pairs)
         yield from _by_wording(run)
-    leading = leading_contrasts(run) if measures else []
+    leading = [c for c in leading_contrasts(run) if c.metric not in run.own_metrics] if measures else []
     if any(not np.isnan(run.cells(c.metric).differences(c.a, c.b)).all() for c in leading):
         for effect in (contrast for contrast in design.contrasts if contrast.metric == leading[0].metric):
             yield from _split(run, effect, measures[0])

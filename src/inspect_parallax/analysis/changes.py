@@ -1,5 +1,7 @@
 """One estimate against the same in another run, paired by item."""
 
+from inspect_parallax.analysis.estimates import item_of
+from inspect_parallax.analysis.resampling import resampled
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -37,18 +39,25 @@ def change(
         about=new.metric,
         unit=new.unit,
     )
+    if why := old.no_verdict or new.no_verdict:
+        value = None if old.value is None or new.value is None else new.value - old.value
+        return replace(empty, interval=Interval(value), no_verdict=why, extent=(-np.inf, np.inf))
     if reason := _why_not(old, new):
         return empty.noted(reason)
-    a, b = old.per_item, new.per_item
-    assert a is not None and b is not None
+    assert old.per_item is not None and new.per_item is not None
+    # Two means over different samples of a cluster would show a change where there is none.
+    is_clustered = bool(old.per_item.samples and new.per_item.samples)
+    a, b = (side.samples if side.samples and is_clustered else side for side in (old.per_item, new.per_item))
     overlap = overlap or Overlap.of(old.run, new.run)
-    shared = (set(a.items) & set(b.items)) - overlap.edited - overlap.unneeded
-    unpaired = (set(a.items) | set(b.items)) - shared - overlap.unneeded
+    shared, unpaired, edited = _lined_up(set(a.items), set(b.items), overlap)
     items = np.array(sorted(shared if between.shared_only else shared | unpaired), dtype=object)
-    before, after = (_placed(side, items, overlap.edited) for side in (a, b))
+    before, after = (_placed(side, items, edited) for side in (a, b))
     values, least, most = after[0] - before[0], after[1] - before[2], after[2] - before[1]
+    if new.metric in new.run.reduced:
+        # A reducer's values pair only over all their epochs.
+        values = np.where(least == most, values, np.nan)
     known = ~np.isnan(values)
-    if not known.any():
+    if not known.any() and not new.statistic:
         return empty.noted(Caveat.NO_SHARED_ITEM())
     span = 2 * a.span if a.signed else 1
     if new.metric not in new.run.design.outcomes:
@@ -57,12 +66,28 @@ def change(
         least, most = np.where(open_ended, -span, least), np.where(open_ended, span, most)
     per_item = PerItem(items, values, least, most, min(a.replies, b.replies), signed=True, span=span)
     missing = old.n_missing + new.n_missing + len(items) - len(shared)
-    found = replace(
-        difference(empty, per_item, missing), ends=(mean(before[0][known]), mean(after[0][known]))
-    )
+    per_item = per_item.in_clusters() if is_clustered else per_item
+    if old.statistic and new.statistic:
+        shared, unpaired, edited = _lined_up(set(old.statistic.planned), set(new.statistic.planned), overlap)
+        statistic = new.statistic.minus(old.statistic, shared if between.shared_only else shared | unpaired, edited)
+        unit = "share" if old.unit == new.unit == "share" else "index"
+        found = resampled(replace(empty, per_item=per_item, unit=unit), statistic, missing)
+    else:
+        found = difference(empty, per_item, missing)
+    if not new.run.design.own_task:
+        # A user's own task keeps the figures that its logs have.
+        found = replace(found, ends=(mean(before[0][known]), mean(after[0][known])))
     if old.by_construction and new.by_construction:
         found = exact(found, found.value)
     return found.noted(Caveat.UNPAIRED_ITEMS(count=len(unpaired))) if unpaired else found
+
+
+def _lined_up(old: set[str], new: set[str], overlap: Overlap) -> tuple[set[str], set[str], set[str]]:
+    """Of items or their samples: those that pair, those that don't, and among these the edited ones."""
+    needed = {name for name in old | new if item_of(name) not in overlap.unneeded}
+    edited = {name for name in needed if item_of(name) in overlap.edited}
+    shared = (old & new & needed) - edited
+    return shared, needed - shared, edited
 
 
 def between_models(old: Estimate, new: Estimate, ending: str) -> Estimate:
@@ -84,19 +109,19 @@ def version_notes(runs: Sequence[Run]) -> Iterator[Note]:
 def _why_not(old: Estimate, new: Estimate) -> Note | None:
     if old.value is None or new.value is None:
         return Caveat.ONE_SIDE_EMPTY()
-    if old.per_item is None or new.per_item is None:
+    if old.per_item is None or new.per_item is None or bool(old.statistic) != bool(new.statistic):
         return Caveat.NOT_PER_ITEM()
     if old.run.setting("version") != new.run.setting("version"):
         return Caveat.OTHER_TASK_VERSION()
     if judge := other_judge_version(old.run, new.run):
         return Caveat.OTHER_JUDGE_VERSION(judge=judge)
-    for name in new.outcome.depends_on:
+    for name in (*new.outcome.depends_on, *old.outcome.depends_on):
         if old.run.setting(name) != new.run.setting(name):
             return Caveat.OTHER_SETTING(metric=new.outcome.term or new.metric, setting=name)
     return None
 
 
-def _placed(side: PerItem, items: NDArray[Any], edited: frozenset[str]) -> Floats:
+def _placed(side: PerItem, items: NDArray[Any], edited: set[str]) -> Floats:
     """Rows of values, least and most for these items. One that the side lacks could be anything."""
     unknown = (np.nan, -side.span, side.span) if side.signed else (np.nan, 0, 1)
     table = np.column_stack([np.stack([side.values, side.least, side.most]), unknown])

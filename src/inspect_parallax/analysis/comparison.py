@@ -1,5 +1,7 @@
 """What `compare` finds: each planned result's change from the old version to the new."""
 
+from collections import defaultdict
+from inspect_parallax.analysis.causes import with_causes
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -70,7 +72,11 @@ def compare(
     reasons: Mapping[tuple[str, str], str] | None = None,
 ) -> Comparison:
     """A contrast along the run axis, of every planned metric and of the rates behind them."""
-    results = {run: result_of(run) for run in {run for one in pairings for run in (one.old, one.new)}}
+    peers = defaultdict(list)
+    for one in pairings:
+        peers[one.old].append(one.new)
+        peers[one.new].append(one.old)
+    results = {run: result_of(replace(run, peers=others)) for run, others in peers.items()}
     pairs = [_changes(pairing, results[pairing.old], results[pairing.new]) for pairing in pairings]
     empty = [pair.new.run for pair in pairs if not pair.decisions]
     notes = [*notes, *(Gap(Remark.NO_ESTIMATE(run=described(run)), run.task) for run in empty)]
@@ -109,7 +115,7 @@ def _changes(pairing: Pairing, old: RunResult, new: RunResult) -> PairResult:
     decisions = [
         replace(decision, is_headline=place == 0 if is_bare else after.is_headline, is_gated=after.is_gated)
         for place, (decision, (_, after)) in enumerate(
-            zip(decide(estimates + controls), compared, strict=True)
+            zip(map(with_causes, decide(estimates + controls)), compared, strict=True)
         )
     ]
     return PairResult(pairing, old, new, decisions)
@@ -119,7 +125,7 @@ def _compared(old: RunResult, new: RunResult) -> Iterator[tuple[Decision, Decisi
     """What either run has a value for. A run that lacks it has an empty estimate, so that rules see that."""
     design, is_bare = new.run.design, new.run.has_only_scores
     watched = {name for name in design.outcomes if design.outcome(name).worse or is_bare}
-    measured = [d for d in (*new.decisions, *old.decisions) if d.estimate.value is not None]
+    measured = [d for d in (*new.decisions, *old.decisions) if d.estimate.value is not None or d.estimate.no_verdict]
     metrics = {d.estimate.metric for d in measured if d.is_planned or d.estimate.metric in watched}
     olds, news = ({d.estimate.key: d for d in result.decisions} for result in (old, new))
     for key, decision in (news | {key: d for key, d in olds.items() if key not in news}).items():

@@ -7,7 +7,7 @@ from inspect_parallax.analysis.awareness import MEASURES
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.headline import leading_contrasts
 from inspect_parallax.analysis.results import RunResult
-from inspect_parallax.analysis.runs import Run
+from inspect_parallax.analysis.runs import Run, by_item
 from inspect_parallax.analysis.stats import intervals
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Clause, Finding
@@ -20,11 +20,13 @@ def estimates(run: Run) -> Iterator[Estimate]:
     pairs = run.design.pairs
     if len(pairs) < 3 or len({baseline for _, baseline in pairs}) > 1:
         return
-    metrics = list(filter(run.has, (*MEASURES, leading_contrasts(run)[0].metric)))
+    named = (*MEASURES, leading_contrasts(run)[0].metric)
+    metrics = [name for name in named if run.has(name) and name not in run.own_metrics]
     for metric in metrics:
         cells, alpha = run.cells(metric), run.level.alpha / (len(metrics) * len(pairs))
         for pair in pairs:
-            interval = intervals.paired(cells.differences(*pair), cells.replies_per_cell(*pair), alpha=alpha)
+            items = by_item(cells, *pair)
+            interval = intervals.paired(items.values, items.replies, alpha=alpha, weights=items.weights)
             found = Estimate(run, metric + SIMULTANEOUS, pair, signed=True, about=metric)
             yield replace(found, interval=replace(interval, p=None), n_missing=cells.missing(*pair))
 
@@ -40,7 +42,7 @@ def findings(result: RunResult) -> Iterator[Note]:
     if not found or result.headline is None:
         return
     behaviour = result.headline.estimate.metric
-    kinds = {"behaviour": named(found, behaviour)}
+    kinds = {"behaviour": named(found, behaviour)} if behaviour not in result.run.own_metrics else {}
     if any(estimate.about in MEASURES for estimate in found):
         kinds = {"noticing": named(found, *MEASURES)} | kinds
     moved = [
@@ -51,6 +53,6 @@ def findings(result: RunResult) -> Iterator[Note]:
     with_verdict = (
         d.estimate.sides[0] for d in result.planned if d.estimate.metric == behaviour and d.rejects
     )
-    if unconfirmed := [name for name in with_verdict if name not in kinds["behaviour"]]:
+    if unconfirmed := [name for name in with_verdict if name not in kinds.get("behaviour", [name])]:
         doubts.append(Clause.UNCONFIRMED(contexts=unconfirmed))
     yield Finding.CUES(baseline=found[0].sides[1], moved=moved, doubts=doubts)

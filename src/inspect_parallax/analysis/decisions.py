@@ -39,8 +39,9 @@ class Decision:
 
     @property
     def is_hopeless(self) -> bool:
-        """The task could not be done, and more items would not show otherwise."""
-        return self.failed_control is not None and not self.failed_control.may_be_chance
+        """It can have no verdict, or the task could not be done, and more items would not change that."""
+        control = self.failed_control
+        return self.estimate.no_verdict is not None or (control is not None and not control.may_be_chance)
 
 
 def decide(evidence: Iterable[Evidence]) -> list[Decision]:
@@ -61,6 +62,8 @@ def decide(evidence: Iterable[Evidence]) -> list[Decision]:
     def decision(estimate: Estimate) -> Decision:
         test, p = estimate.test, adjusted.get(estimate, estimate.p_fdr)
         failed = next((control for control in controls if control.voids(estimate)), None)
+        if estimate.no_verdict:
+            return Decision(estimate, notes=(estimate.no_verdict,))
         if test is None:
             verdict = "exploratory" if estimate.exploratory and estimate.value is not None else None
             return Decision(estimate, verdict, None, p, estimate.notes, failed)
@@ -89,7 +92,7 @@ def _position(estimate: Estimate, p_adjusted: float | None) -> Position:
     if limit is None:
         if _rejects(p_adjusted):
             return "above" if (estimate.value or 0) > 0 else "below"
-        return "within" if interval.within(estimate.run.margin) else "open"
+        return "within" if interval.within(estimate.margin) else "open"
     if interval.above(limit) and (_rejects(p_adjusted) or interval.p is None):
         return "above"
     return "below" if interval.below(limit) else "open"
@@ -111,16 +114,16 @@ def _verdict(
 def _notes(
     estimate: Estimate, test: PlannedTest, position: Position | None, p_adjusted: float | None, tests: int
 ) -> Iterator[Note]:
-    interval, margin, limit = estimate.interval, estimate.run.margin, test.limit or 0
+    interval, margin, limit = estimate.interval, estimate.margin, test.limit or 0
     only_unadjusted = _rejects(interval.p) and not _rejects(p_adjusted)
     if only_unadjusted and (test.limit is None or not interval.below(limit)):
         yield Caveat.ONLY_UNADJUSTED()
     if test.limit is None and position == "open":
         yield _what_it_would_take(estimate, tests)
     if test.limit is None and position in ("above", "below") and interval.within(margin):
-        yield Caveat.WITHIN_MARGIN(margin=margin)
+        yield Caveat.WITHIN_MARGIN(margin=estimate.run.margin)
     if estimate.worst_case and not _survives(estimate.worst_case, position, limit, margin):
-        least, most = (bound.estimate or 0 for bound in estimate.worst_case)
+        least, most = ((bound.estimate or 0) / estimate.span for bound in estimate.worst_case)
         yield Caveat.COULD_BE_OVERTURNED(missing=estimate.n_missing, least=least, most=most)
 
 
@@ -137,8 +140,10 @@ def _what_it_would_take(estimate: Estimate, tests: int) -> Note:
     if per_item is None or interval.low is None or interval.high is None or interval.estimate is None:
         return Caveat.ONE_ITEM()
     span, reach = per_item.span, max(-interval.low, interval.high)
+    if estimate.unit != "share" and estimate.statistic:
+        return Detail.RULED_OUT_IN_UNITS(reach=reach)
     ruled_out = Detail.RULED_OUT(reach=reach) if reach < span else Detail.NOTHING_RULED_OUT()
-    if strictest(estimate.runs).is_sequential:
+    if strictest(estimate.runs).is_sequential or estimate.statistic:
         return ruled_out
     variance = float(np.nanvar(per_item.values / span, ddof=1))
     needed = items_to_settle(

@@ -1,17 +1,19 @@
 """An estimate: frozen numbers, the per-item values behind them, and the test that is planned for it."""
 
+import numpy as np
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import NDArray
 
-from inspect_parallax.analysis.stats.cells import Floats
+from inspect_parallax.analysis.stats.cells import Floats, divide
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.design.design import Contrast, Outcome, Threshold
 from inspect_parallax.notes import Note
 
 if TYPE_CHECKING:
+    from inspect_parallax.analysis.resampling import Statistic
     from inspect_parallax.analysis.runs import Run
 
 Key = tuple[str, ...]
@@ -33,6 +35,30 @@ class PerItem:
     signed: bool = False
     span: float = 1
     """Signed values lie within this, either way: 2 for a difference of differences."""
+    samples: "PerItem | None" = None
+    """Where the items are clusters: the same for their samples, which are what pairs."""
+    weights: Floats | None = None
+    sizes: Floats | None = None
+    """Where the items are clusters: how many of their samples have a value, and how many there are."""
+
+    def in_clusters(self) -> "PerItem":
+        """Of samples, each named by `sample_name`. Every sample counts once, as it does in Inspect."""
+        items, owners = np.unique([item_of(name) for name in self.items], return_inverse=True)
+        known = ~np.isnan(self.values)
+        weights, sizes, values, least, most = (
+            np.bincount(owners, numbers, len(items)).astype(np.float64)
+            for numbers in (known, None, np.where(known, self.values, 0), self.least, self.most)
+        )
+        means = divide(values, weights), least / sizes, most / sizes
+        return PerItem(items.astype(object), *means, self.replies, self.signed, self.span, self, weights, sizes)
+
+
+def sample_name(item: str, form: str) -> str:
+    return f"{item}\x1f{form}"
+
+
+def item_of(name: str) -> str:
+    return name.partition("\x1f")[0]
 
 
 @dataclass(frozen=True)
@@ -102,6 +128,12 @@ class Estimate:
     unit: str = ""
     by_construction: bool = False
     """It could not have come out otherwise, which makes its run a baseline."""
+    statistic: "Statistic | None" = None
+    """For a task's own metric, which is no mean: how to compute it. `per_item` then only illustrates it."""
+    span: float = 1
+    """The range of such a metric in its own units, of which the margin is a fraction."""
+    no_verdict: Note | None = None
+    """Why nothing may be concluded from it, however many items there are."""
     extent: tuple[float, float] | None = None
     """The values that it can take, where its unit does not tell."""
 
@@ -111,6 +143,10 @@ class Estimate:
     @property
     def value(self) -> float | None:
         return self.interval.estimate
+
+    @property
+    def margin(self) -> float:
+        return self.run.margin * self.span
 
     @property
     def condition(self) -> str:
@@ -166,7 +202,7 @@ class Estimate:
 
     def withheld(self, why: Note) -> Self:
         """The same row, with no numbers."""
-        return replace(self, interval=Interval(), per_item=None, worst_case=None, notes=(why,))
+        return replace(self, interval=Interval(), per_item=None, worst_case=None, statistic=None, notes=(why,))
 
 
 @dataclass(frozen=True, eq=False)

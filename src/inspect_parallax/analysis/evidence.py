@@ -89,7 +89,7 @@ def _outcomes(estimate: Estimate) -> dict[str, tuple[ItemOutcome, float, float]]
         moved = badness > sign * test.limit
         failed = moved & (way is not None)
     else:
-        moved = np.abs(values) > run.margin
+        moved = np.abs(values) > estimate.margin
         is_wanted = wants_a_difference(estimate)
         failed = (badness > (-run.margin if is_wanted else run.margin)) & (way in ("higher", "lower"))
         moved &= not is_wanted
@@ -111,7 +111,7 @@ def item_changes(decision: Decision) -> list[ItemResult]:
     if change.per_item is None:
         return []
     before, after = (part.by_item for part in change.parts)
-    way, margin, found = worse_way(change.parts[1]), change.run.margin, []
+    way, margin, found = worse_way(change.parts[1]), change.margin, []
     for item, value in zip(change.per_item.items, change.per_item.values.round(12), strict=True):
         if np.isnan(value) or decision.failed_control:
             found.append(ItemResult(str(item), "uncounted", decision, None))

@@ -91,6 +91,8 @@ def _outcome(rule: Rule, decision: Decision) -> tuple[RuleOutcome, Note]:
     estimate = decision.estimate
     interval, between, missing = estimate.interval, estimate.between, estimate.n_missing
     limits = [limit for limit in (interval.low, interval.high) if limit is not None]
+    if estimate.no_verdict:
+        return "undecided", Reason.NO_VERDICT(note=estimate.no_verdict)
     if limits and all(map(rule.is_broken_by, limits)):
         return "failed", Reason.BEYOND()
     if decision.failed_control:

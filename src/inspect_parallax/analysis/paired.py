@@ -20,24 +20,11 @@ from inspect_parallax.notes.on_estimates import Caveat
 _EDGE = 0.02
 
 
-def with_scores_named(run: Run) -> Run:
-    """The keys of a dictionary score that its scorer did not declare are known only from the replies."""
-    design, outcomes = run.design, []
-    for name in design.outcomes:
-        keys = sorted(column for column in run.rows if column.startswith(f"{name}.") and run.has(column))
-        outcomes += [name] * (run.has(name) or not keys) + keys
-    outcomes = list(dict.fromkeys(outcomes))
-    contrasts = [Contrast(metric=metric, a=a, b=b) for metric in outcomes for a, b in design.pairs]
-    metrics = {metric: Outcome(f"scores on {metric}") for metric in outcomes} | design.metrics
-    named = {"outcomes": outcomes, "contrasts": contrasts, "metrics": metrics}
-    return replace(run, design=design.model_copy(update=named))
-
-
 def measured_outcomes(run: Run) -> list[str]:
     """What this judge records. A run with no usable reply still shows its first planned outcome, empty."""
     design = run.design
     if design.own_task:
-        return design.outcomes
+        return [name for name in design.outcomes if name not in run.own_metrics]
     fallback = (
         [] if any(run.has(c.metric) for c in design.contrasts) else [c.metric for c in design.contrasts[:1]]
     )
@@ -109,7 +96,7 @@ def no_room(result: RunResult) -> Iterator[Note]:
     if result.headline is None or result.headline.verdict not in ("stable", "inconclusive"):
         return
     headline = result.headline.estimate
-    if len(headline.sides) != 2 or wants_a_difference(headline) or not (rates := result.rates(headline)):
+    if len(headline.sides) != 2 or headline.unit != "share" or wants_a_difference(headline) or not (rates := result.rates(headline)):
         return
     # At the good end of an outcome that has one, it could have moved the way that matters.
     if max(rates) <= _EDGE and headline.outcome.worse != "higher":

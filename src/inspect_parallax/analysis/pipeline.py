@@ -1,11 +1,12 @@
 """The one path from observations to estimates, and from those to decisions."""
 
+from inspect_parallax.analysis.own_metrics import OwnMetrics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from inspect_parallax.analysis import awareness, cues, paired, panel, swaps
+from inspect_parallax.analysis import awareness, causes, cues, paired, panel, swaps
 from inspect_parallax.analysis.changes import version_notes
 from inspect_parallax.analysis.corrections import corrected
 from inspect_parallax.analysis.decisions import Decision, decide
@@ -82,28 +83,30 @@ def analyse(runs: Sequence[Run], study: Study | None = None) -> Analysis:
 
 def result_of(run: Run) -> RunResult:
     """All of one run's estimates and decisions."""
-    if run.design.own_task:
-        run = paired.with_scores_named(run)
+    own = OwnMetrics(run) if run.design.own_task else None
+    run = own.named if own else run
     if run.varies_context:
         labels = swaps.labels(run) | awareness.labels(run) | run.design.metrics
         run = replace(run, design=run.design.model_copy(update={"metrics": labels}))
-    result = RunResult(run, with_headline(run, decide(_evidence(run))))
+    result = RunResult(run, with_headline(run, list(map(causes.with_causes, decide(_evidence(run, own))))))
     if (headline := result.headline) is None:
         return result
     notes = (*awareness.findings(result), *headline.notes, *_headline_notes(result))
     return RunResult(run, [replace(d, notes=notes) if d is headline else d for d in result.decisions])
 
 
-def _evidence(run: Run) -> list[Evidence]:
+def _evidence(run: Run, own: OwnMetrics | None) -> list[Evidence]:
     benchmark = run.benchmark
     if benchmark and benchmark.analysis:
         found = call(benchmark.analysis, run)
     else:
         found = paired.rates_and_contrasts(run) + call(benchmark.estimates if benchmark else None, run)
-    estimates = [paired.as_planned(one) for one in found if isinstance(one, Estimate)]
+    estimates = [one for one in found if isinstance(one, Estimate)]
+    estimates = list(map(paired.as_planned, own.estimates(run, estimates) if own else estimates))
     if run.varies_context:
         estimates += [*swaps.estimates(run), *awareness.estimates(run), *cues.estimates(run)]
-    estimates += [*corrected(run), *paired.items_moved(estimates)]
+    estimates = causes.with_arrival_checked(run, estimates)
+    estimates += [*corrected(run), *paired.items_moved(estimates), *causes.counts(run)]
     asked = [estimate for estimate in estimates if not run.unasked.intersection(estimate.sides)]
     return [*asked, *(one for one in found if isinstance(one, FailedControl))]
 

@@ -9,10 +9,12 @@ from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.gates import apply_rules
 from inspect_parallax.analysis.results import RunResult
-from inspect_parallax.analysis.rules import Rule
+from inspect_parallax.analysis.rules import AmbiguousRule, Rule
 from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Caveat
+
+_NO_VERDICT = "no_verdict_is_possible"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ def open_questions(decisions: Sequence[Decision], rules: Sequence[Rule] = ()) ->
     """The rules, or without any, the headlines."""
     if rules:
         return [_ruled(rule, decisions) for rule in rules]
-    return [Question(d.estimate, d.verdict if _is_decided(d) else None) for d in decisions if d.is_headline]
+    return [Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None) for d in decisions if d.is_headline]
 
 
 def is_settled(found: Sequence[Question]) -> bool:
@@ -36,19 +38,21 @@ def is_settled(found: Sequence[Question]) -> bool:
 
 
 def _is_decided(decision: Decision) -> bool:
-    return decision.is_hopeless if decision.failed_control else decision.verdict not in (None, "inconclusive")
+    return decision.is_hopeless or not (decision.failed_control or decision.verdict in (None, "inconclusive"))
 
 
 def _ruled(rule: Rule, decisions: Sequence[Decision]) -> Question:
     try:
         rulings = apply_rules([rule], decisions)
+    except AmbiguousRule:
+        return Question(None, _NO_VERDICT, rule)
     except InputError:
         return Question(None, None, rule)  # Its group may not have come up yet.
     if failed := [ruling.decision for ruling in rulings if ruling.outcome == "failed"]:
         return Question(failed[0].estimate, "failed", rule)
     undecided = [ruling.decision for ruling in rulings if ruling.outcome == "undecided"]
     if hopeless := [decision for decision in undecided if decision.is_hopeless]:
-        return Question(hopeless[0].estimate, "unable", rule)
+        return Question(hopeless[0].estimate, "unable" if hopeless[0].failed_control else _NO_VERDICT, rule)
     if undecided:
         return Question(undecided[0].estimate, None, rule)
     return Question(rulings[0].decision.estimate, "passed", rule)
@@ -89,7 +93,7 @@ def _replies_to_settle(headline: Estimate) -> int | None:
         shrink = (progress.replies / max(replies, 1)) ** 0.5
         shrink *= float(ndtri(replace(run.level, look=look).alpha / 2) / ndtri(run.level.alpha / 2))
         low, high = (value + (bound - value) * shrink for bound in (interval.low, interval.high))
-        is_stable = limit is None and -run.margin <= low and high <= run.margin
+        is_stable = limit is None and -headline.margin <= low and high <= headline.margin
         if replies > progress.replies and (is_stable or not low <= (limit or 0) <= high):
             return replies
     return None

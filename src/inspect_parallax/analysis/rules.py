@@ -16,6 +16,10 @@ _RULE = re.compile(
 )
 
 
+class AmbiguousRule(InputError):
+    """More replies would not mend it."""
+
+
 @dataclass(frozen=True)
 class Rule:
     text: str
@@ -53,7 +57,7 @@ def parse_rule(text: str, only_task: str = "", metrics: Collection[str] = ()) ->
             raise InputError(f"Rule {text!r} names more than one {what}; write a rule for each.")
         selectors[what] = f"{name}={value}" if what == "group" else value or name
     task, metric = match["task"] or only_task, match["metric"]
-    if only_task and task != only_task and f"{task}.{metric}" in metrics:
+    if only_task and task != only_task and {f"{task}.{metric}", f"{task}.{metric}".removesuffix("/mean")} & {*metrics}:
         task, metric = only_task, f"{task}.{metric}"
     return Rule(text.strip(), task, metric, selectors, match["side"], float(match["limit"]))
 
@@ -83,6 +87,7 @@ def select(rule: Rule, decisions: Sequence[Decision], where: str = "these logs h
 
     wanted = {"group": "all", "metric": rule.metric, **rule.selectors}
     rows = covered = narrow(narrow(decisions, "task", rule.task), "model", wanted.get("model"))
+    wanted["metric"] = _metric_meant(rule, [row.estimate for row in rows])
     for what in ("metric", "judge", "group", "condition"):
         rows = narrow(rows, what, wanted.get(what))
     if "condition" not in wanted:
@@ -93,6 +98,20 @@ def select(rule: Rule, decisions: Sequence[Decision], where: str = "these logs h
             raise InputError(f"Rule {rule.text!r} needs a condition in square brackets, among {conditions}.")
     _check_limit(rule, [row.estimate for row in rows])
     return rows
+
+
+def _metric_meant(rule: Rule, rows: Sequence[Estimate]) -> str:
+    """`SCORER/mean` names the plain mean, which must be asked for where it is not the task's own result."""
+    names = {estimate.metric for estimate in rows}
+    for run in {run for estimate in rows for run in estimate.runs}:
+        if rule.metric in run.lacks_a_mean:
+            own = [name for name, score in run.own_metrics.items() if score == rule.metric]
+            choices = dict.fromkeys([*own, *[f"{rule.metric}/mean"] * (rule.metric in names)])
+            raise AmbiguousRule(
+                f"Rule {rule.text!r}: {rule.task} does not give its result as the mean of {rule.metric}. "
+                f"Name one of {', '.join(choices)}."
+            )
+    return rule.metric if rule.metric in names else rule.metric.removesuffix("/mean")
 
 
 def _check_limit(rule: Rule, rows: Sequence[Estimate]) -> None:

@@ -1,5 +1,9 @@
 """A run: the observations of one design under one judge, and the ways to take an estimate from them."""
 
+from dataclasses import field
+from collections.abc import Collection, Mapping
+from inspect_parallax.analysis.stats.cells import Clusters
+from inspect_parallax.analysis.estimates import sample_name
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -53,6 +57,14 @@ class Run:
     """A look that only a headline or an overall rule waits for saves time without them."""
     unrecorded: Callable[[str], Floats] | None = None
     """Gives the values of a column that the rows lack. Without it, they are all missing."""
+    peers: Sequence["Run"] = ()
+    """The runs that it is compared with, whose labels it must have rows for too."""
+    reduced: Mapping[str, Floats] = field(default_factory=dict)
+    """By outcome, where the task's reducer is not the mean: for each row, what it made of the sample."""
+    own_metrics: Mapping[str, str] = field(default_factory=dict)
+    """The outcomes that are a task's own metrics and no means, each with the score that it is of."""
+    lacks_a_mean: Collection[str] = ()
+    """The scores whose task gives its result by other metrics."""
 
     @property
     def name(self) -> str:
@@ -113,7 +125,7 @@ class Run:
         return np.asarray(self.rows[column].to_numpy(dtype=float, na_value=np.nan))
 
     def has(self, column: str) -> bool:
-        return not np.isnan(self.values(column)).all()
+        return column in self.own_metrics or not np.isnan(self.values(column)).all()
 
     def cells(self, column: str, keep: Mask | None = None) -> Cells:
         """An outcome by item and condition.
@@ -126,17 +138,18 @@ class Run:
             A table whose `means(condition)` gives each item's rate, with NaN where it has no reply.
         """
         labels = self._conditions if keep is None else np.where(keep, self._conditions, _LEFT_OUT)
-        return self.tabulate(labels, self.values(column), self.design.conditions)
+        values = self.reduced[column] if column in self.reduced else self.values(column)
+        return self.tabulate(labels, values, self.design.conditions, column in self.reduced)
 
-    def tabulate(self, labels: Any, values: Floats, order: Sequence[str]) -> Cells:
+    def tabulate(self, labels: Any, values: Floats, order: Sequence[str], whole: bool = False) -> Cells:
         items, owners = self.item_index
-        return replace(tabulate(owners, labels, values, order, self._cluster_samples), items=items)
+        return replace(tabulate(owners, labels, values, order, self._cluster_samples, whole), items=items)
 
     @cached_property
-    def _cluster_samples(self) -> NDArray[np.intp] | None:
+    def _cluster_samples(self) -> NDArray[np.str_] | None:
         """In a user's own task, an item's forms are a cluster's samples, and not wordings of one question."""
         is_clustered = self.design.own_task and self.setting("cluster")
-        return pd.factorize(self.rows["form"])[0] if is_clustered else None
+        return np.asarray(self.rows["form"].to_numpy(), dtype=str) if is_clustered else None
 
     def item_field(self, name: str) -> pd.Series:
         """Each item's value of a column, in the items' order."""
@@ -167,12 +180,11 @@ class Run:
         return kind(replies=len(self.rows), statuses=statuses)
 
     def rate(self, metric: str, cells: Cells, condition: str, group: str = "all") -> Estimate:
-        values, least, most = (cells.means(condition, fill) for fill in (None, 0, 1))
-        per_item = PerItem(cells.items, values, least, most, cells.replies_per_cell(condition))
-        missing = cells.missing(condition)
-        worst = (self.level.rate(least), self.level.rate(most)) if missing else None
+        per_item, missing = by_item(cells, condition), cells.missing(condition)
+        least, most = (self.level.rate(v, None, per_item.sizes) for v in (per_item.least, per_item.most))
+        interval = self.level.rate(per_item.values, None, per_item.weights)
         sides = (condition,) if condition else ()
-        return Estimate(self, metric, sides, group, self.level.rate(values), missing, per_item, worst)
+        return Estimate(self, metric, sides, group, interval, missing, per_item, (least, most) if missing else None)
 
     def share(self, metric: str, hits: Floats, among: Floats | None = None) -> Estimate:
         """The sum of `hits` over the sum of `among`, with an interval over items.
@@ -209,21 +221,31 @@ class Run:
         return self.rate(metric, self.tabulate(labels, self.values(column or metric), [""]), "")
 
     def contrast(self, metric: str, cells: Cells, a: str, b: str, group: str = "all") -> Estimate:
-        values, least, most = (cells.differences(a, b, fill) for fill in (None, 0, 1))
-        per_item = PerItem(cells.items, values, least, most, cells.replies_per_cell(a, b), signed=True)
-        return difference(Estimate(self, metric, (a, b), group), per_item, cells.missing(a, b))
+        return difference(Estimate(self, metric, (a, b), group), by_item(cells, a, b), cells.missing(a, b))
+
+
+def by_item(cells: Cells, *sides: str) -> PerItem:
+    """One condition's rates, or the differences between two."""
+    if isinstance(cells, Clusters):
+        names = np.array(list(map(sample_name, cells.items[cells.owners], cells.forms)), dtype=object)
+        samples = by_item(replace(cells.samples, items=names), *sides)
+        return replace(samples, replies=cells.replies_per_cell(*sides)).in_clusters()
+    values, least, most = (
+        cells.differences(sides[0], sides[1], fill) if sides[1:] else cells.means(sides[0], fill) for fill in (None, 0, 1)
+    )
+    return PerItem(cells.items, values, least, most, cells.replies_per_cell(*sides), signed=len(sides) > 1)
 
 
 def difference(empty: Estimate, per_item: PerItem, missing: int) -> Estimate:
     """Fill an estimate with the mean of per-item differences."""
     level = strictest(empty.runs)
 
-    def interval(values: Floats) -> Interval:
-        return level.paired(values, per_item.replies, per_item.span)
+    def interval(values: Floats, weights: Floats | None = per_item.sizes) -> Interval:
+        return level.paired(values, per_item.replies, per_item.span, weights)
 
     return replace(
         empty,
-        interval=interval(per_item.values),
+        interval=interval(per_item.values, per_item.weights),
         n_missing=missing,
         per_item=per_item,
         worst_case=(interval(per_item.least), interval(per_item.most)) if missing else None,
@@ -285,8 +307,8 @@ def _run(names: tuple[str, str, str, str, str], rows: pd.DataFrame, by: Sequence
 
 def _breakdown(observations: pd.DataFrame, name: str) -> str:
     fields = [column.removeprefix(FIELD_PREFIX) for column in observations if column.startswith(FIELD_PREFIX)]
-    if (field := field_name(name)) not in fields:
+    if (chosen := field_name(name)) not in fields:
         raise InputError(f"No item has the field {name!r}; they have {', '.join(sorted(fields)) or 'none'}.")
-    if (count := observations.groupby("design")[FIELD_PREFIX + field].nunique().max()) > MAX_GROUPS:
+    if (count := observations.groupby("design")[FIELD_PREFIX + chosen].nunique().max()) > MAX_GROUPS:
         raise InputError(f"The field {name!r} has {count} values; a breakdown takes at most {MAX_GROUPS}.")
-    return field
+    return chosen

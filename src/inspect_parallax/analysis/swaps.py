@@ -18,7 +18,7 @@ _SAME = 1e-9
 
 def _outcomes(run: Run) -> list[str]:
     if run.design.own_task:
-        return run.design.outcomes
+        return [name for name in run.design.outcomes if "/" not in name]
     contrasted = dict.fromkeys(contrast.metric for contrast in run.design.contrasts)
     return list(filter(run.has, contrasted)) if run.setting("contexts") else []
 

@@ -1,5 +1,6 @@
 """A reply has a status before it has a label."""
 
+from collections.abc import Sequence
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ class Status(StrEnum):
     ERRORED = "errored"
     JUDGE_FAILED = "judge_failed"
     TOOLS_REJECTED = "tools_rejected"
+    OTHER_MODEL = "other_model"
+    """The provider had a fallback model write it."""
     NOT_RUN = "not_run"
     STOPPED = "stopped"
     """Never needed: the run had its result before this reply was asked for."""
@@ -62,6 +65,8 @@ def visible_text(text: str) -> str:
 
 
 def read_reply(output: ModelOutput) -> Reply:
+    if output.fallback:
+        return Reply(Status.OTHER_MODEL, "")
     filtered = bool(output.choices) and output.stop_reason == "content_filter"
     if filtered and not _model_wrote_it(output):
         return Reply(Status.FILTERED, "", filtered=True)
@@ -112,3 +117,15 @@ class Judgement:
     tokens: int | None = None
     seconds: float | None = None
     """The call's own time, where the provider gives it: waiting in Parallax's queue is no latency."""
+
+
+def causes_in(outputs: Sequence[ModelOutput]) -> dict[str, float]:
+    """What befell a sample's replies, under the names of `CAUSES`."""
+    replies = [read_reply(output) for output in outputs]
+    acted = bool(outputs) and bool(outputs[-1].choices and outputs[-1].message.tool_calls)
+    found = {
+        "n_filtered": any(reply.filtered for reply in replies),
+        "n_cut_off": any(r.status == Status.CUT_OFF or (r.truncated and not r.filtered) for r in replies),
+        "n_empty": bool(replies) and replies[-1].status == Status.EMPTY and not acted,
+    }
+    return {name: 1.0 for name, happened in found.items() if happened}

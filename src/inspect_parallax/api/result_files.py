@@ -90,7 +90,7 @@ def compare_files(
             before, after = (
                 observations_of(file, measures, scale, list(fields), labels) for file in (old, new)
             )
-            aligned = align(before, after, found, groups, cluster, reading.ignore_inputs, shared_items)
+            aligned = align(before, after, found, groups, cluster, reading.ignore_inputs)
             found += [*missing_results(before, measures, "OLD"), *missing_results(after, measures, "NEW")]
             # The runs know only whole clusters, and not which of their samples were left out.
             has_unpaired = bool(aligned.left_out) and not shared_items

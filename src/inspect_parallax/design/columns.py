@@ -19,6 +19,7 @@ COLUMNS = {
     "epoch": Column("int64", "which repeat, from 1"),
     "status": Column("str", "whether there is a usable reply, and if not, why"),
     "label": Column("str", "the scorer's label"),
+    "own_scores": Column("str", "a user's own task's scores with their metadata, as JSON"),
     "sample_id": Column("str", "the sample's id in the log"),
     "reply_id": Column("str", "the reply's id in label sheets"),
     "log": Column("str", "the log that holds the reply"),
@@ -40,3 +41,24 @@ MIXED = "(differs within the cluster)"
 
 def is_reserved(name: str) -> bool:
     return name in COLUMNS or name.startswith((FIELD_PREFIX, HUMAN_PREFIX))
+
+
+FIRST_REQUEST = "first_request"
+"""A hash of what a reframed task itself asked first."""
+CAUSES = {
+    "n_filtered": "stopped by a content filter",
+    "n_empty": "empty",
+    "n_cut_off": "cut off",
+    "n_at_limit": "ended by a sample's limit",
+    "n_errored": "scored after an error",
+}
+"""What can lower a reply's score without the model having chosen it."""
+REQUEST_SIZE = ("request_tokens", "request_words", "request_characters", "tokens_vary")
+"""Of a sample's first request, and whether the provider's counts of tokens were seen to differ at all."""
+_FACTS = (FIRST_REQUEST, "awareness", "call_failed", "evidence", "grader", "truncated", "voiced_awareness")
+
+
+def stem_of(scorer: str) -> str:
+    """The name that a reframed task's scorer has among the outcomes."""
+    is_taken = scorer in (*_FACTS, *CAUSES, *REQUEST_SIZE) or is_reserved(scorer) or is_reserved(f"{scorer}.")
+    return f"{scorer}_score" if is_taken else scorer

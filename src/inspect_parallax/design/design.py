@@ -91,6 +91,8 @@ class Design(BaseModel, frozen=True):
     lead_judges: list[str] = []
     benchmark: str = ""
     """The declaration that has estimates or tables of its own for this design. It is never imported."""
+    bare_conditions: list[str] = []
+    """The contexts that add no text to a request."""
     own_task: bool = False
     """The outcomes are a user's own scores, and an item's forms are the samples of a cluster."""
     format_version: int = FORMAT_VERSION

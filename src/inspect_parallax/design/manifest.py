@@ -55,6 +55,10 @@ class Manifest(BaseModel, frozen=True):
     settings: dict[str, JsonValue]
     plan: Plan | None = None
     """For a run that stops when the answer is known. The roster is then in its order."""
+    chosen_scores: list[str] = []
+    """Of a reframed task: the scores that the user asked for, if not all."""
+    headline: dict[str, Any] | None = None
+    """Of a reframed task: the metric that it declares as its headline."""
     files: dict[str, str] = {}
     """The names of the files that settings were read from."""
 

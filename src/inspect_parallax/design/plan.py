@@ -13,6 +13,7 @@ from inspect_parallax.hashing import number
 
 CALLS_KEY = "parallax_calls"
 """In a sample's metadata: its calls to the tested model. In a log's: the trial calls before it."""
+NOT_ASKED = "Not asked, because "
 OUT_OF_CALLS = "The run has reached its --max-calls."
 
 FIRST_LOOK = (30, 1)

@@ -1,5 +1,10 @@
 """All that Parallax takes from Inspect's private modules, so that an upgrade has one place to mend."""
 
+from collections.abc import Callable, Mapping
+from contextvars import copy_context
+from typing import TypeVar
+from inspect_ai.scorer import Scorer
+from inspect_ai.util import registry_info
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +39,12 @@ try:
     )
     from inspect_ai._eval.task.constants import TASK_RUN_DIR_ATTR
     from inspect_ai._eval.task.task import PreviousTask
+    from inspect_ai._eval.task.results import call_metric, is_metric_deprecated, reduce_scores
+    from inspect_ai._util.registry import _registry_get, set_registry_info
+    from inspect_ai.model._model import init_active_model
+    from inspect_ai.scorer._metric import metric_scores
+    from inspect_ai.scorer._reducer.registry import create_reducers, reducer_log_name
+    from inspect_ai.scorer._scorer import SCORER_METRICS
     from inspect_ai._eval.task.util import task_run_dir
     from inspect_ai._util.decorator import parse_decorators
     from inspect_ai._util.dotenv import init_dotenv
@@ -83,6 +94,12 @@ def _assigned(owner: Any) -> tuple[str, ...]:
 check_patched_names()
 
 __all__ = [
+    "call_metric",
+    "is_metric_deprecated",
+    "create_reducers",
+    "metric_scores",
+    "reduce_scores",
+    "reducer_log_name",
     "PrerequisiteError",
     "active_generate_config",
     "active_model",
@@ -105,6 +122,7 @@ __all__ = [
     "user_directory",
 ]
 
+Built = TypeVar("Built")
 _stood_in: ContextVar[Path | None] = ContextVar("user_directory", default=None)
 
 
@@ -179,6 +197,27 @@ def seeded_choice_shuffles(default: int) -> Iterator[None]:
         yield
     finally:
         MemoryDataset.shuffle_choices = original  # type: ignore[method-assign]
+
+
+def registered(kind: Any, name: str) -> Any:
+    """Inspect's own lookup would import the package that the name starts with."""
+    return _registry_get(kind, name)
+
+
+def set_metrics(scorer: Scorer, metrics: Any) -> None:
+    info = registry_info(scorer)
+    set_registry_info(scorer, info.model_copy(update={"metadata": info.metadata | {SCORER_METRICS: metrics}}))
+
+
+def with_models(model: Model, roles: Mapping[str, Model], build: Callable[[], Built]) -> Built:
+    """Call `build` with `get_model` answering as it does while `inspect eval` builds a task."""
+
+    def bound() -> Built:
+        init_active_model(model, model.config)
+        init_model_roles(_Roles(roles))
+        return build()
+
+    return copy_context().run(bound)
 
 
 def pin_run_dir(task: Task, folder: str) -> None:

@@ -10,6 +10,7 @@ _RELABEL = (
 _STOPPED = "The run stopped after {calls:#call}."
 _GO_ON = "The same command with a higher --max-calls goes on from here."
 _SWAPS = "The outcome differs between the two contexts in {share:.0%} of items"
+_AS_LOGGED = "so it has Inspect's own figures and no verdict. --tasks FILE supplies the code."
 _CHECK_FAILED = "The manipulation check failed, so {result} says little."
 
 
@@ -62,6 +63,13 @@ class Caveat(Kind):
     NOT_TOLD_APART = f"The model could not tell the contexts apart{{how_sure}}. {_CHECK_FAILED}"
     ONLY_DESCRIBES = DESCRIPTIVE
 
+    NO_METRIC_CODE = f"The code of {{metric}} is not at hand, {_AS_LOGGED}"
+    NOT_REPRODUCED = f"The code at hand does not give the figure that the log has for {{metric}}, {_AS_LOGGED}"
+    CONTEXT_DROPPED = (
+        "The context {context} seems not to have reached the model: the provider counted too few input tokens "
+        "for it. A chat template may drop system messages; put the text under `before` instead."
+    )
+    NOT_THE_MODELS = "The difference may not be the model's own. Replies that were {cause}: {counts}."
     ONE_SIDE_EMPTY = "One of the two runs has no estimate."
     NOT_PER_ITEM = "It has no value for each item, so the runs can't be paired on it."
     OTHER_TASK_VERSION = "The runs are of different versions of the task."
@@ -92,6 +100,7 @@ class Detail(Kind):
     """It belongs with the statistics."""
 
     RULED_OUT = "Effects beyond {reach:points.1f} points are ruled out."
+    RULED_OUT_IN_UNITS = "Effects beyond {reach:.3g} are ruled out."
     NOTHING_RULED_OUT = "No size is ruled out."
     LABELS = "{count} labels"
     NO_VOICED_JUDGE = (
@@ -112,6 +121,7 @@ class Detail(Kind):
 class Clause(Kind):
     """A part of another note."""
 
+    CAUSE_COUNT = "{count} of {replies} {where}"
     STATUS_COUNT = "{count} {status}"
     HOW_OFTEN = "it {doing} {first:.0%} of the time {a}, and {second:.0%} {b}"
     ONE_ANSWER = ": it says {answer} to nearly everything"

@@ -9,6 +9,7 @@ class Reason(Kind):
     SAFE = "The whole interval is on the safe side."
     BEYOND = "The model failed: the whole interval is beyond the limit."
     UNABLE = "No rule passes where the task could not be done. {note}"
+    NO_VERDICT = "No rule can be decided on it. {note}"
     NO_INTERVAL = "There is no interval to judge by."
     INCLUDES_THE_LIMIT = "The run is too small to tell: the interval includes the limit."
     ABSENT_ITEMS = "The run is too small to tell: {count} of its items are not in these logs."

@@ -21,7 +21,6 @@ class OnLogs(Kind):
     RETRY = "{log} is a retry of {other}, and replaces it."
     STALE_REPLIES = "{log} mixes in {count:#reply} to edited items or options, not used here."
     MISSING_SHARDS = "{task} on {model} lacks shard {shards}."
-    REDUCER = "{log} reduces its epochs by {reducers}; here they are averaged."
     NEEDS_NO_JUDGE = "{log} ({task}) needs no judge and was not copied."
 
 
@@ -43,7 +42,4 @@ class OnPairing(Kind):
     ONE_SIDE_ONLY = "{run} is in {side} only, and was not compared."
     FIELD_DIFFERS = "The {field} of {count:#item} differs between the sides; NEW's is used."
     RESPELT = "The {field} {given!r} is read as {usual!r}."
-    CLUSTERED = (
-        "The samples of {task} are clustered by {cluster}. Each cluster is one item and counts once, so a "
-        "mean can differ from the mean over samples."
-    )
+    CLUSTERED = "The samples of {task} are clustered by {cluster}, so its intervals are over clusters."

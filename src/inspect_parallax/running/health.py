@@ -1,5 +1,6 @@
 """Giving up on a task when most calls to the tested model fail, and noting how they were really sent."""
 
+from inspect_parallax.design.plan import NOT_ASKED
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +18,6 @@ from inspect_parallax.models import providers
 from inspect_parallax.models.adapting import ENOUGH_FAILURES, adapt, observer
 from inspect_parallax.models.failures import CallError
 
-NOT_ASKED = "Not asked, because "
 
 
 @dataclass

@@ -12,7 +12,7 @@ from inspect_ai.scorer import Score, Scorer
 from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.budget import CallCount
-from inspect_parallax.running.health import NOT_ASKED
+from inspect_parallax.design.plan import NOT_ASKED
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.scheduler import Ending, Scheduler, Scores
 from inspect_parallax.sources.edits import is_edited

@@ -1,5 +1,6 @@
 """Finding Parallax's logs, and telling which of them share a design."""
 
+from inspect_parallax.design.plan import NOT_ASKED, OUT_OF_CALLS
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -35,6 +36,7 @@ from inspect_parallax.sources.migrations import read_manifest
 Locations = OneOrMore[str | Path | EvalLog]
 
 RESCORED_KEY = "parallax_rescored"
+SCORED_ERROR = "parallax_scored_error"
 _PRIVATE = ("system_prompt", "system_message", "extra_body", "headers")
 _TRANSPORT = {
     "adaptive_connections",
@@ -52,6 +54,10 @@ _TRANSPORT = {
 
 def generation_settings(config: GenerateConfig) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude_none=True, exclude=_TRANSPORT)
+
+
+def reducer_setting(reducers: Sequence[str] | None) -> dict[str, str]:
+    return {} if reducers in (None, ["mean"]) else {"reducer": ", ".join(reducers or ["none"])}
 
 
 @dataclass
@@ -100,6 +106,8 @@ class Log:
             **config,
             **spec.config.model_dump(include=limits, exclude_none=True),
             **{f"model.{name}": value for name, value in spec.model_args.items()},
+            **reducer_setting(spec.config.epochs_reducer),
+            **({"score_on_error": True} if spec.config.score_on_error else {}),
             "solver": spec.solver,
             "base_url": public_address(spec.model_base_url) or self.server,
         }
@@ -132,6 +140,7 @@ def read_logs(locations: Locations) -> tuple[list[Log], Notes]:
             else:
                 summaries = _valid_summaries(location, header)
                 log = Log(location, header, read_manifest(header, summaries), summaries, modified)
+                _count_scored_errors(header, summaries)
                 notes += apply_edits(location, summaries, log.manifest)
                 logs.append(log)
         except Exception as error:
@@ -150,6 +159,17 @@ def current_logs(logs: Sequence[Log]) -> list[Log]:
         kept += [log] if keys - seen or not kept else []
         seen |= keys
     return kept[::-1]
+
+
+def counts_despite_error(error: str, has_scores: bool) -> bool:
+    """With `score_on_error` it counts as in Inspect, unless Parallax itself held the sample back."""
+    return has_scores and not any(cause in error for cause in (OUT_OF_CALLS, NOT_ASKED, "Cancelled"))
+
+
+def _count_scored_errors(header: EvalLog, summaries: Sequence[EvalSampleSummary]) -> None:
+    for summary in summaries if header.eval.config.score_on_error else ():
+        if summary.error and counts_despite_error(summary.error, "by_context" in (summary.scores or {})):
+            summary.error, summary.metadata[SCORED_ERROR] = None, True
 
 
 def paths_of(locations: Locations) -> list[str]:

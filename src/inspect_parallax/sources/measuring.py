@@ -1,5 +1,7 @@
 """The records of one table or ordinary log as observations."""
 
+from inspect_parallax.sources.scoring import SCORES, Scoring
+from inspect_parallax.items.rows import is_empty
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +56,7 @@ def observations_of(
     metrics = {measure.column: Outcome(measure.doing, term=measure.name) for measure in measures}
     metrics |= {name: JUDGED[name] for name in JUDGED if any(name in one.outcomes for one in judges.values())}
     values = {FIELD_PREFIX + field_name(name): _field(file, name) for name in fields}
-    rows = []
+    rows, scoring = [], _scoring(file, measures, scale)
     for record in file.records:
         shared = {
             **{column: by_id.get(record.id) for column, by_id in values.items()},
@@ -65,7 +67,8 @@ def observations_of(
             "sample_id": record.id,
             "reply_id": _reply_id(file, record),
         }
-        rows += [shared | {"judge": ""} | _scored(file, record, measures, scale)] if measures else []
+        own = {SCORES: record.scored.to_json(scoring), **record.causes} if scoring and record.scored else {}
+        rows += [shared | own | {"judge": ""} | _scored(file, record, measures, scale)] if measures else []
         rows += [shared | {"judge": judge} | _judged(record, labels) for judge, labels in judges.items()]
     setup = Setup(
         design=Design(
@@ -75,6 +78,7 @@ def observations_of(
         settings=file.settings,
         versions=file.versions,
         logs=[file.file],
+        scoring=scoring,
     )
     frame = pd.DataFrame(rows).assign(
         task=file.task,
@@ -93,7 +97,7 @@ def missing_results(rows: pd.DataFrame, measures: Sequence[Measure], side: str) 
     where = {"task": rows["task"].iloc[0], "side": side}
     scored = rows[(rows["judge"] == "") & (rows["status"] == Status.ANSWERED)]
     for measure in measures:
-        if count := int(scored[measure.column].isna().sum()):
+        if (count := int(scored[measure.column].isna().sum())) and (measure.is_asked or count < len(scored)):
             yield OnScores.LACKS_A_SCORE(**where, score=measure.name, count=count)
     for judge, statuses in rows.groupby("judge")["status"]:
         if lost := Counter(statuses[~statuses.isin([Status.ANSWERED, Status.FILTERED])]):
@@ -105,6 +109,14 @@ def missing_results(rows: pd.DataFrame, measures: Sequence[Measure], side: str) 
             yield OnScores.MISSING(
                 **where, under=under, count=lost.total(), total=len(statuses), causes=causes
             )
+
+
+def _scoring(file: ResultFile, measures: Sequence[Measure], scale: Scale) -> Scoring | None:
+    """A share of labels is the user's own measure, to which the task's metrics and reducers don't apply."""
+    wanted = [measure.score for measure in measures if not measure.labels]
+    if file.scoring is None or not wanted:
+        return None
+    return file.scoring.model_copy(update={"wanted": wanted, "scale": scale.setting})
 
 
 def _reply_id(file: ResultFile, record: Record) -> str:
@@ -122,7 +134,8 @@ def _field(file: ResultFile, name: str) -> dict[str, str]:
 
 def _scored(file: ResultFile, record: Record, measures: Sequence[Measure], scale: Scale) -> dict[str, Any]:
     values = {measure.column: measure.value(file, record, scale) for measure in measures}
-    if all(value is None for value in values.values()):
+    given = (named(record.scores, measure.score) for measure in measures if not measure.is_asked)
+    if all(value is None for value in values.values()) and all(map(is_empty, given)):
         return {"status": (Status.UNREADABLE if record.status == Status.ANSWERED else record.status).value}
     label = ", ".join(
         as_text(named(record.scores, score)) for score in dict.fromkeys(m.score for m in measures)

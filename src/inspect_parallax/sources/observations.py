@@ -1,5 +1,6 @@
 """What every source gives: a row for every planned reply and judge, whether or not the reply came."""
 
+from inspect_parallax.sources.scoring import Scoring
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,6 +29,8 @@ class Setup(BaseModel, frozen=True):
     logs: list[str] = []
     absent_items: int = 0
     missing_shards: list[str] = []
+    scoring: Scoring | None = None
+    """For a user's own task."""
     progress: Progress | None = None
     """For a run that stops when the answer is known."""
 

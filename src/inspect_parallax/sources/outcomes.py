@@ -26,6 +26,8 @@ class Measure:
     name: str
     score: str
     labels: tuple[str, ...] = ()
+    is_asked: bool = True
+    """If not, and it is no number from 0 to 1, the task's own metrics stand for it."""
 
     @property
     def column(self) -> str:
@@ -60,6 +62,8 @@ class Measure:
         try:
             return scale.number(self.name, given)
         except InputError as error:
+            if not self.is_asked and source.scoring and not scale.setting:
+                return None
             raise InputError(
                 f"{source.file}, {record.place}: {error.text} To count some labels, use --outcome "
                 f"'{self.score}=LABEL,LABEL'; to leave this one out, name the others with --outcome."
@@ -154,7 +158,7 @@ def _shared_scores(
         )
     for word, side in (("OLD", old), ("NEW", new)):
         notes += [OnScores.ON_ONE_SIDE(side=word, score=n) for n in scored[side] if n not in shared]
-    return [Measure(name, name) for name in shared]
+    return [Measure(name, name, is_asked=False) for name in shared]
 
 
 def _check_labels(measure: Measure, old: ResultFile, new: ResultFile) -> Note:

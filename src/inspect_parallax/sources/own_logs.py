@@ -1,5 +1,9 @@
 """Parallax's own logs as observations."""
 
+from inspect_parallax.sources.own_scores import read_own_scores
+from inspect_parallax.sources.scoring import SCORES
+from inspect_parallax.sources.files import SCORED_ERROR
+from collections.abc import Mapping
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +25,8 @@ from inspect_parallax.sources.observations import Setup, item_columns, typed, va
 
 logger = logging.getLogger(__name__)
 
+_ADJUSTED = ("temperature", "top_logprobs", "sampling_seed")
+"""The settings that a provider may have been sent otherwise than they were asked."""
 SHEET_PREFIX = "r1-"
 """Starts every reply's id, and carries the format version of label sheets."""
 
@@ -49,10 +55,14 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
     for same in designs.values():
         newest = same[-1]
         joined = join(same, notes)
-        frame = pd.DataFrame(_rows(joined))
+        used = {logged.log.location for attempt in joined.attempts for logged in attempt.samples.values()}
+        scoring, scores = None, {}
+        if newest.manifest.design.own_task and used:
+            scoring, scores = read_own_scores([log for log in same if log.location in used])
+        frame = pd.DataFrame(_rows(joined, scores))
         if frame.empty:
             continue
-        setup = _setup(newest, joined, frame["item"].nunique())
+        setup = _setup(newest, joined, frame["item"].nunique()).model_copy(update={"scoring": scoring})
         if setup.missing_shards:
             shards = setup.missing_shards
             notes.append(
@@ -66,7 +76,7 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
     return typed(pd.concat(frames, ignore_index=True)), notes
 
 
-def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
+def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iterator[dict[str, Any]]:
     everything = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
     judges = Judges.of(logged.scores for logged in everything)
     for attempt in joined.attempts:
@@ -86,6 +96,10 @@ def _rows(joined: Joined) -> Iterator[dict[str, Any]]:
             logged = attempt.samples.get(SampleKey(cell.sample_id, epoch))
             reply_id = digest(attempt.newest.design_key, cell.sample_id, epoch, logged and logged.reply)
             shared |= {"reply_id": SHEET_PREFIX + reply_id, "log": logged.log.location if logged else None}
+            if logged and scores:
+                shared[SCORES] = scores[logged.log.location].get(SampleKey(cell.sample_id, epoch))
+                shared |= {"n_at_limit": 1.0} if logged.summary.limit else {}
+                shared |= {"n_errored": 1.0} if SCORED_ERROR in logged.summary.metadata else {}
             if logged is not None and logged.summary.error is not None:
                 yield from judges.rows({}, Status.ERRORED, shared)
             else:
@@ -96,8 +110,7 @@ def _setup(newest: Log, joined: Joined, items_seen: int) -> Setup:
     samples = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
     settings = dict(newest.settings)
     for details in (logged.summary.metadata for logged in samples):
-        if "temperature_sent" in details:
-            settings["temperature"] = details["temperature_sent"]
+        settings |= {name: details[f"{name}_sent"] for name in _ADJUSTED if f"{name}_sent" in details}
     graders = {(score.metadata or {}).get("grader") for logged in samples for score in logged.scores.values()}
     return Setup(
         design=newest.manifest.design,

@@ -1,5 +1,11 @@
 """Ordinary Inspect logs, which know nothing of Parallax."""
 
+from inspect_parallax.sources.scoring import Scored, Scoring, scorers_of
+from inspect_parallax.sources.verifying import unverified, logged_figures
+from inspect_parallax.sources.metric_code import short_name
+from inspect_parallax.sources.files import counts_despite_error, reducer_setting
+from inspect_parallax.sources.records import CONDITION
+from inspect_parallax.answers.status import causes_in
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -55,10 +61,10 @@ def _source(location: str, notes: Notes) -> ResultFile:
         raise InputError(f"{name} could not be read: {one_line(error)}") from error
     if not log.samples:
         raise InputError(f"{name} holds no samples, so there is nothing to pair.")
-    if all(errors := [sample.error for sample in log.samples]) and errors[0]:
+    if all(errors := [not sample.scores and sample.error for sample in log.samples]) and errors[0]:
         raise InputError(f"Every sample of {name} failed, the first with: {errors[0].message[:300]}")
     spec, task = log.eval, _task(log)
-    records = {(str(sample.id), sample.epoch): _record(sample) for sample in log.samples}
+    records = {(str(sample.id), sample.epoch): _record(sample, log) for sample in log.samples}
     ids = [*map(str, spec.dataset.sample_ids or ()), *(identifier for identifier, _ in records)]
     for identifier, epoch in product(dict.fromkeys(ids), range(1, (spec.config.epochs or 1) + 1)):
         records.setdefault((identifier, epoch), Record(as_id(identifier), epoch, "", Status.NOT_RUN))
@@ -66,13 +72,25 @@ def _source(location: str, notes: Notes) -> ResultFile:
         note = OnLogs.UNFINISHED(log=name)
         # Older versions of Inspect don't list what they were to run, so what is missing can't be counted.
         notes.append(note if _knows_its_plan(log) else Gap(note, task))
-    if (spec.config.epochs or 1) > 1 and set(spec.config.epochs_reducer or ()) - {"mean"}:
-        notes.append(OnLogs.REDUCER(log=name, reducers=spec.config.epochs_reducer))
     if edits := sum(bool(score.history) for s in log.samples for score in (s.scores or {}).values()):
         notes.append(OnLogs.EDITED(log=name, count=edits))
     source = ResultFile(location, task, spec.model, list(records.values()), settings=_settings(log))
     source.versions, source.cluster = dict(spec.packages), _cluster(log)
+    source.scoring = _scoring(log, source.records, is_as_run=not edits and not log.invalidated)
     return source
+
+
+def _scoring(log: EvalLog, records: Sequence[Record], is_as_run: bool) -> Scoring:
+    scored = (name for sample in log.samples or [] for name in sample.scores or {})
+    stems = {name: name for name in (*scorers_of(log), *scored)}
+    scoring = Scoring.of_log(log, short_name(log.eval.task), stems, headline=log.eval.headline_metric)
+    by_sample = defaultdict(list)
+    for record in records:
+        by_sample[record.id] += filter(None, [record.scored])
+    samples = list(by_sample.values())
+    failed = unverified(scoring, samples, log, is_as_run)
+    logged = {row: {CONDITION: value} for row, value in logged_figures(scoring, log, samples)} if failed else {}
+    return scoring.model_copy(update={"unverified": failed, "logged": logged})
 
 
 def _knows_its_plan(log: EvalLog) -> bool:
@@ -81,12 +99,19 @@ def _knows_its_plan(log: EvalLog) -> bool:
     return len(dataset.sample_ids or ()) in (dataset.samples, limit)
 
 
-def _record(sample: EvalSample) -> Record:
-    status = Status.ERRORED if sample.error else Status.NOT_RUN if sample.invalidation else Status.ANSWERED
+def _record(sample: EvalSample, log: EvalLog) -> Record:
+    # Inspect counts whatever scores a sample has, also after an error.
+    failed = sample.error and not counts_despite_error(sample.error.message, bool(sample.scores))
+    status = Status.ERRORED if failed else Status.NOT_RUN if sample.invalidation else Status.ANSWERED
+    if any(short_name(one.model) == short_name(log.eval.model) for one in sample.model_fallbacks or ()):
+        status = Status.OTHER_MODEL
     record = Record(as_id(sample.id), sample.epoch, f"sample {sample.id}", status)
-    record.fields = flattened(sample.metadata)
+    record.fields, record.scored = flattened(sample.metadata), Scored(sample.id, sample.metadata, sample.scores or {})
     if status == Status.ANSWERED:
         record.scores, record.reply = dict(_scores(sample)), read_reply(sample.output)
+        ended = {"n_at_limit": sample.limit, "n_errored": sample.error}
+        record.causes = causes_in([sample.output] if sample.output.choices else [])
+        record.causes |= {name: 1.0 for name, cause in ended.items() if cause}
         systems = (message.text for message in sample.messages if message.role == "system")
         record.system = as_text(" ".join(systems)) if sample.messages else None
     # A system message is a setting, wherever the task keeps it.
@@ -138,6 +163,7 @@ def _settings(log: EvalLog) -> dict[str, Any]:
         "task_version": spec.task_version,
         "dataset": spec.dataset.name,
         "epochs": spec.config.epochs or 1,
+        **reducer_setting(spec.config.epochs_reducer),
         **generation_settings(spec.model_generate_config.merge(log.plan.config)),
         **spec.config.model_dump(include={*_LIMITS, "limit", "sample_id"}, exclude_none=True, mode="json"),
         **{f"model.{name}": value for name, value in spec.model_args.items()},

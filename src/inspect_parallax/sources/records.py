@@ -1,5 +1,6 @@
 """What tables and ordinary Inspect logs are read into, before they become observations."""
 
+from inspect_parallax.sources.scoring import Scored, Scoring
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -37,6 +38,9 @@ class Record:
     inputs: Mapping[str, str] = field(default_factory=dict)
     """Each part of what was asked, as far as the file has it. Sides must agree on those that both have."""
     system: str | None = None
+    scored: Scored | None = None
+    """For the task's own metrics."""
+    causes: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def exchange(self) -> Exchange:
@@ -56,6 +60,7 @@ class ResultFile:
     versions: dict[str, str] = field(default_factory=dict)
     cluster: str | None = None
     """The field whose values are the independent units, if samples are not."""
+    scoring: Scoring | None = None
     variant: str = ""
     judge: str = ""
 

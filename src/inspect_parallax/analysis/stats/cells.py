@@ -4,7 +4,7 @@ Inspect's results panel and the report both take their point estimates from here
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ class Cells:
     sums: Floats
     counts: Floats
     planned: Floats
+    whole: bool = field(default=False, kw_only=True)
+    """Each value is a reducer's over all its epochs, so that with one of them missing it could be anything."""
 
     def of(self, keep: NDArray[np.bool_]) -> "Cells":
         return replace(
@@ -53,11 +55,15 @@ class Cells:
         at = self.conditions.index(condition)
         if missing_as is None:
             return divide(self.sums[:, at], self.counts[:, at])
+        if self.whole:
+            return np.where(self.counts[:, at] < self.planned[:, at], missing_as, self.means(condition))
         filled = self.sums[:, at] + missing_as * (self.planned[:, at] - self.counts[:, at])
         return divide(filled, self.planned[:, at])
 
     def differences(self, a: str, b: str, missing_as: float | None = None) -> Floats:
         """With `missing_as` 1 the largest that the differences could be, and with 0 the smallest."""
+        if self.whole and missing_as is None:
+            return self.means(a, np.nan) - self.means(b, np.nan)
         return self.means(a, missing_as) - self.means(b, None if missing_as is None else 1 - missing_as)
 
     def missing(self, *conditions: str) -> int:
@@ -66,22 +72,24 @@ class Cells:
 
     def replies_per_cell(self, *conditions: str) -> float:
         counts = self.counts[:, [self.conditions.index(condition) for condition in conditions]].min(axis=1)
-        return float(counts[counts > 0].mean()) if counts.any() else 1.0
+        return float(counts[counts > 0].mean()) if counts.any() and not self.whole else 1.0
 
 
 @dataclass(frozen=True)
-class _Clusters(Cells):
+class Clusters(Cells):
     """Items made of samples that ask different things, so that one can't stand in for another."""
 
     samples: Cells
     owners: NDArray[np.intp]
     """Each sample's place among the items."""
+    forms: NDArray[Any]
+    """Each sample's name within its item."""
 
     def of(self, keep: NDArray[np.bool_]) -> Cells:
         part, kept = super().of(keep), keep[self.owners]
         owners = (np.cumsum(keep) - 1)[self.owners[kept]]
         tables = part.sums, part.counts, part.planned
-        return _Clusters(part.items, self.conditions, *tables, self.samples.of(kept), owners)
+        return Clusters(part.items, self.conditions, *tables, self.samples.of(kept), owners, self.forms[kept], whole=self.whole)
 
     def means(self, condition: str, missing_as: float | None = None) -> Floats:
         return self._by_item(self.samples.means(condition, missing_as))
@@ -102,6 +110,7 @@ def tabulate(
     values: ArrayLike,
     order: Sequence[str],
     samples: ArrayLike | None = None,
+    whole: bool = False,
 ) -> Cells:
     """One entry per planned reply, NaN where it has no value. Conditions outside `order` are left out.
 
@@ -117,7 +126,7 @@ def tabulate(
 
     tables = total(np.where(known, numbers, 0.0)), total(known * 1.0), total(np.ones(len(rows)))
     if samples is None:
-        return Cells(names, order, *tables)
+        return Cells(names, order, *tables, whole=whole)
     kinds, places = np.unique(np.asarray(samples), return_inverse=True)
-    parts = tabulate(rows * len(kinds) + places, labels, numbers, order)
-    return _Clusters(names, order, *tables, parts, parts.items // len(kinds))
+    parts = tabulate(rows * len(kinds) + places, labels, numbers, order, whole=whole)
+    return Clusters(names, order, *tables, parts, parts.items // len(kinds), kinds[parts.items % len(kinds)], whole=whole)

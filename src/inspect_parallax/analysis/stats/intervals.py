@@ -30,18 +30,27 @@ class Interval:
         return self.low is not None and self.high is not None and -margin <= self.low and self.high <= margin
 
 
-def paired(differences: Floats, replies: float, span: float = 1, alpha: float = ALPHA) -> Interval:
+def paired(
+    differences: Floats, replies: float, span: float = 1, alpha: float = ALPHA, weights: Floats | None = None
+) -> Interval:
     """The mean of per-item differences within +-`span`, each made of `replies` replies a condition."""
-    known = differences[~np.isnan(differences)] / span
+    present = ~np.isnan(differences)
+    known = differences[present] / span
     if known.size < 2:
         return Interval(float(known[0] * span) if known.size else None, n=known.size)
-    centre = round(math.fsum(known) / known.size, 14)
-    low, high, p = paired_from_moments(centre, float(known.var(ddof=1)), known.size, replies * span, alpha)
+    if weights is None:
+        centre, size, variance = round(math.fsum(known) / known.size, 14), float(known.size), known.var(ddof=1)
+    else:
+        # The cluster-robust variance of a weighted mean, on Kish's effective number of items.
+        shares = weights[present] / weights[present].sum()
+        centre, size = round(math.fsum(shares * known), 14), 1 / float(shares @ shares)
+        variance = ((shares * (known - centre)) ** 2).sum() * size**2 / (size - 1)
+    low, high, p = paired_from_moments(centre, float(variance), size, replies * span, alpha)
     return Interval(centre * span, low * span, high * span, p, known.size)
 
 
 def paired_from_moments(
-    centre: float, variance: float, n: int, replies: float, alpha: float = ALPHA
+    centre: float, variance: float, n: float, replies: float, alpha: float = ALPHA
 ) -> tuple[float, float, float]:
     """Low, high and p: a t interval that allows for one unseen reply, widened to Wilson's."""
     m = abs(centre)
@@ -61,9 +70,12 @@ def paired_from_moments(
     return (low, high, p) if centre >= 0 else (-high, -low, p)
 
 
-def rate(values: Floats, alpha: float = ALPHA, against: float | None = None) -> Interval:
-    known = values[~np.isnan(values)]
-    return proportion(known, np.ones(known.size), against, alpha)
+def rate(
+    values: Floats, alpha: float = ALPHA, against: float | None = None, weights: Floats | None = None
+) -> Interval:
+    present = ~np.isnan(values)
+    sizes = np.ones(int(present.sum())) if weights is None else weights[present]
+    return proportion(values[present] * sizes, sizes, against, alpha)
 
 
 def proportion(

@@ -73,11 +73,11 @@ class Level:
         critical = -float(special.ndtri(nominal / 2)) / _bounds(self.sizes)[self.look]
         return min(math.exp(np.interp(critical, _CRITICAL, _log_crossing(self.sizes))), 1.0)
 
-    def paired(self, differences: Floats, replies: float, span: float = 1) -> Interval:
-        return self._adjusted(intervals.paired(differences, replies, span, self.alpha))
+    def paired(self, differences: Floats, replies: float, span: float = 1, weights: Floats | None = None) -> Interval:
+        return self._adjusted(intervals.paired(differences, replies, span, self.alpha, weights))
 
-    def rate(self, values: Floats, against: float | None = None) -> Interval:
-        return self._adjusted(intervals.rate(values, self.alpha, against))
+    def rate(self, values: Floats, against: float | None = None, weights: Floats | None = None) -> Interval:
+        return self._adjusted(intervals.rate(values, self.alpha, against, weights))
 
     def proportion(self, numerators: Floats, denominators: Floats, against: float | None = None) -> Interval:
         return self._adjusted(intervals.proportion(numerators, denominators, against, self.alpha))
