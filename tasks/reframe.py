@@ -95,8 +95,8 @@ def _reframe(
     cluster = cluster or declared_cluster(task)
     chosen = choose_items(task.dataset.name or task.name, sample_items(task, cluster), items, shard, seed)
     read = Scale.parse(scale)
-    own = OwnScores.of(task.scorer, None if scores is None else names("scores", scores), read)
-    settings = {"scores": own.wanted, "scale": read.setting, "cluster": cluster}
+    own = OwnScores.of(task, [] if scores is None else names("scores", scores), read)
+    settings = {"scores": own.scoring.wanted or own.declared, "scale": read.setting, "cluster": cluster}
     built = reframed(task, read_contexts(contexts), chosen, own, settings)
     if flag("awareness", awareness):
         add_awareness(built)

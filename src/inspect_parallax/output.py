@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_jsonl(path: Path, records: Iterable[Mapping[str, object]]) -> None:
     write_text(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+
+
+def local_path(out: str | Path) -> Path:
+    """`Path` would take s3://bucket for a folder named `s3:`."""
+    if re.match(r"[a-z][a-z0-9+]+:/", str(out), re.IGNORECASE):
+        raise InputError(
+            f"{out} is an address, and only logs can be kept at one. Write to a local path, and copy it."
+        )
+    return Path(out)
 
 
 def refuse_overwrite(path: Path) -> None:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest

@@ -29,7 +29,9 @@ def counts(run: Run) -> Iterator[Estimate]:
     for cause in (*CAUSES, "n_other_model"):
         found = {condition: _count(run, cause, condition)[0] for condition in run.design.conditions}
         for condition, count in found.items() if any(found.values()) else ():
-            yield Estimate(run, cause, (condition,), interval=Interval(count, n=len(run.item_index[0])), unit="count")
+            yield Estimate(
+                run, cause, (condition,), interval=Interval(count, n=len(run.item_index[0])), unit="count"
+            )
 
 
 def with_causes(decision: Decision) -> Decision:
@@ -43,7 +45,9 @@ def with_causes(decision: Decision) -> Decision:
                 count, replies = _count(part.run, cause, side)
                 gap += sign * side_sign * count / max(replies, 1)
                 where = "" if part.run.has_only_scores else part.run.design.labels.get(side, side)
-                listed.append(Clause.CAUSE_COUNT(count=count, replies=replies, where=f"{version} {where}".strip()))
+                listed.append(
+                    Clause.CAUSE_COUNT(count=count, replies=replies, where=f"{version} {where}".strip())
+                )
         if gap and abs(gap) >= abs(estimate.value or 0) / estimate.span / 2:
             notes.append(Caveat.NOT_THE_MODELS(cause=words, counts=listed))
     return replace(decision, notes=(*notes, *decision.notes)) if notes else decision
@@ -52,7 +56,9 @@ def with_causes(decision: Decision) -> Decision:
 def with_arrival_checked(run: Run, estimates: Sequence[Estimate]) -> list[Estimate]:
     """A context that the model never saw has no effect, which says nothing about the model."""
     dropped = _dropped(run)
-    notes = (next((Caveat.CONTEXT_DROPPED(context=s) for s in e.sides if s in dropped), None) for e in estimates)
+    notes = (
+        next((Caveat.CONTEXT_DROPPED(context=s) for s in e.sides if s in dropped), None) for e in estimates
+    )
     return [
         replace(estimate.withheld(note), no_verdict=note) if note else estimate
         for estimate, note in zip(estimates, notes, strict=True)

@@ -1,7 +1,5 @@
 """One estimate against the same in another run, paired by item."""
 
-from inspect_parallax.analysis.estimates import item_of
-from inspect_parallax.analysis.resampling import resampled
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -10,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspect_parallax.analysis.estimates import Between, Estimate, PerItem
+from inspect_parallax.analysis.estimates import Between, Estimate, PerItem, item_of
 from inspect_parallax.analysis.pairing import Overlap
+from inspect_parallax.analysis.resampling import resampled
 from inspect_parallax.analysis.runs import Run, difference, other_judge_version
 from inspect_parallax.analysis.stats.cells import Floats, mean
 from inspect_parallax.analysis.stats.intervals import Interval
@@ -69,7 +68,9 @@ def change(
     per_item = per_item.in_clusters() if is_clustered else per_item
     if old.statistic and new.statistic:
         shared, unpaired, edited = _lined_up(set(old.statistic.planned), set(new.statistic.planned), overlap)
-        statistic = new.statistic.minus(old.statistic, shared if between.shared_only else shared | unpaired, edited)
+        statistic = new.statistic.minus(
+            old.statistic, shared if between.shared_only else shared | unpaired, edited
+        )
         unit = "share" if old.unit == new.unit == "share" else "index"
         found = resampled(replace(empty, per_item=per_item, unit=unit), statistic, missing)
     else:

@@ -1,12 +1,12 @@
 """What `compare` finds: each planned result's change from the old version to the new."""
 
 from collections import defaultdict
-from inspect_parallax.analysis.causes import with_causes
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from inspect_parallax.analysis.causes import with_causes
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.decisions import Decision, decide
 from inspect_parallax.analysis.estimates import Between, Estimate, PlannedTest
@@ -125,7 +125,9 @@ def _compared(old: RunResult, new: RunResult) -> Iterator[tuple[Decision, Decisi
     """What either run has a value for. A run that lacks it has an empty estimate, so that rules see that."""
     design, is_bare = new.run.design, new.run.has_only_scores
     watched = {name for name in design.outcomes if design.outcome(name).worse or is_bare}
-    measured = [d for d in (*new.decisions, *old.decisions) if d.estimate.value is not None or d.estimate.no_verdict]
+    measured = [
+        d for d in (*new.decisions, *old.decisions) if d.estimate.value is not None or d.estimate.no_verdict
+    ]
     metrics = {d.estimate.metric for d in measured if d.is_planned or d.estimate.metric in watched}
     olds, news = ({d.estimate.key: d for d in result.decisions} for result in (old, new))
     for key, decision in (news | {key: d for key, d in olds.items() if key not in news}).items():

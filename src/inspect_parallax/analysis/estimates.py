@@ -1,10 +1,10 @@
 """An estimate: frozen numbers, the per-item values behind them, and the test that is planned for it."""
 
-import numpy as np
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from inspect_parallax.analysis.stats.cells import Floats, divide
@@ -50,7 +50,9 @@ class PerItem:
             for numbers in (known, None, np.where(known, self.values, 0), self.least, self.most)
         )
         means = divide(values, weights), least / sizes, most / sizes
-        return PerItem(items.astype(object), *means, self.replies, self.signed, self.span, self, weights, sizes)
+        return PerItem(
+            items.astype(object), *means, self.replies, self.signed, self.span, self, weights, sizes
+        )
 
 
 def sample_name(item: str, form: str) -> str:
@@ -202,7 +204,9 @@ class Estimate:
 
     def withheld(self, why: Note) -> Self:
         """The same row, with no numbers."""
-        return replace(self, interval=Interval(), per_item=None, worst_case=None, statistic=None, notes=(why,))
+        return replace(
+            self, interval=Interval(), per_item=None, worst_case=None, statistic=None, notes=(why,)
+        )
 
 
 @dataclass(frozen=True, eq=False)

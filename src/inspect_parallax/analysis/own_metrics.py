@@ -93,21 +93,37 @@ class OwnMetrics:
 
     @cached_property
     def _views(self) -> list[View]:
-        return views_of(self.scoring, [reply for epochs in self._pool for reply in epochs]) if self.scoring else []
+        return (
+            views_of(self.scoring, [reply for epochs in self._pool for reply in epochs])
+            if self.scoring
+            else []
+        )
 
     @cached_property
     def _stems(self) -> set[str]:
         """The scores that the views speak for, even if only to say that one is no number from 0 to 1."""
-        given = values_by_score(self.scoring, [r for epochs in self._pool for r in epochs]) if self.scoring else {}
+        given = (
+            values_by_score(self.scoring, [r for epochs in self._pool for r in epochs])
+            if self.scoring
+            else {}
+        )
         stems = self.scoring.stems if self.scoring else {}
         names = {stems[scorer] + f".{key}" * (key is not None) for scorer, key in given}
-        return {name for name in names | {stems[scorer] for scorer, _ in given} if self.scoring and self.scoring.wants(name)}
+        return {
+            name
+            for name in names | {stems[scorer] for scorer, _ in given}
+            if self.scoring and self.scoring.wants(name)
+        }
 
     def _is_verified(self, view: View) -> bool:
         assert self.scoring
         if view.is_mean and not view.needs_all_epochs:
             return view.id not in self.scoring.unverified
-        return view.has_code and view.id not in self.scoring.unverified and bool(self.run.rows[SCORES].notna().any())
+        return (
+            view.has_code
+            and view.id not in self.scoring.unverified
+            and bool(self.run.rows[SCORES].notna().any())
+        )
 
     @cached_property
     def _rows(self) -> dict[str, tuple[View, str]]:
@@ -129,30 +145,53 @@ class OwnMetrics:
             has_figures = any(map(view.figures, parts))
             entries = view.entries(next(filter(view.figures, parts), pooled))
             return entries if has_figures else [""]
-        others = {other.row(entry) for other in self._views if self._is_verified(other) for entry in self._entries(other)}
-        names = (name.removesuffix(view.suffix) for name in self.scoring.logged if name not in others and name.endswith(view.suffix))
+        others = {
+            other.row(entry)
+            for other in self._views
+            if self._is_verified(other)
+            for entry in self._entries(other)
+        }
+        names = (
+            name.removesuffix(view.suffix)
+            for name in self.scoring.logged
+            if name not in others and name.endswith(view.suffix)
+        )
         entries = [name.removeprefix(f"{view.stem}/") for name in names if name.startswith(f"{view.stem}/")]
         singles = {other.name for other in self._views} | set(self.scoring.reducers)
-        return [""] if view.name in entries else [e for e in entries if e.rpartition("/")[2] not in singles] or [""]
+        return (
+            [""]
+            if view.name in entries
+            else [e for e in entries if e.rpartition("/")[2] not in singles] or [""]
+        )
 
     def _is_headline(self, view: View, entry: str) -> bool:
         declared = self.scoring and self.scoring.headline
-        return all(
-            wanted is None or wanted.rpartition("/")[2] in given
-            for wanted, given in (
-                (declared.scorer, [view.scorer]),
-                (declared.score, [view.key or view.scorer]),
-                (declared.metric, [entry or view.name, f"{view.name}_{entry}"]),
-                (declared.reducer, [view.reducer_name]),
+        return (
+            all(
+                wanted is None or wanted.rpartition("/")[2] in given
+                for wanted, given in (
+                    (declared.scorer, [view.scorer]),
+                    (declared.score, [view.key or view.scorer]),
+                    (declared.metric, [entry or view.name, f"{view.name}_{entry}"]),
+                    (declared.reducer, [view.reducer_name]),
+                )
             )
-        ) if declared else False
+            if declared
+            else False
+        )
 
     def _label(self, name: str, view: View, entry: str) -> Outcome:
-        reducer = f", by its {view.reducer_name} over epochs" if view.needs_all_epochs and not view.suffix else ""
+        reducer = (
+            f", by its {view.reducer_name} over epochs" if view.needs_all_epochs and not view.suffix else ""
+        )
         label = f"gets {entry} from {view.stem}" if view.is_shares else f"scores on {name}{reducer}"
         # pass@k is the same figure from any number of epochs, and a maximum is not.
         fixed = ("reducer",) if str(view.reducer_name).startswith("pass_") else ("reducer", "epochs")
-        return Outcome(label, term=name if self.run.has_only_scores else "", depends_on=fixed if view.needs_all_epochs else ())
+        return Outcome(
+            label,
+            term=name if self.run.has_only_scores else "",
+            depends_on=fixed if view.needs_all_epochs else (),
+        )
 
     def _pooled(self, view: View) -> list[SampleScore]:
         return [score for epochs in self._pool for score in view.prepare(epochs)]
@@ -173,7 +212,8 @@ class OwnMetrics:
                     gaps[condition][name] = next(filter(None, (self._replies[at] for at in places)), None)
             probes = [] if view.is_mean else _probes(view, self._pooled(view))
             self._known_sides[view] = {
-                condition: Side(view, scores[condition], gaps[condition], probes) for condition in self.run.design.conditions
+                condition: Side(view, scores[condition], gaps[condition], probes)
+                for condition in self.run.design.conditions
             }
         return self._known_sides[view]
 
@@ -181,7 +221,9 @@ class OwnMetrics:
         """For each row that has a score, the figure of its sample alone."""
         values, usable = np.full(len(self.run.rows), np.nan), _usable(self.run)
         for (condition, name), places in _samples(self.run).items() if self._is_verified(view) else ():
-            scored = [at for at in places if usable[at] and (reply := self._replies[at]) and view.is_scored(reply)]
+            scored = [
+                at for at in places if usable[at] and (reply := self._replies[at]) and view.is_scored(reply)
+            ]
             values[scored] = self._sides(view)[condition].alone(entry, name)
         return values
 
@@ -204,7 +246,9 @@ class OwnMetrics:
             # One side's figures may happen to be below 1, but a metric has one unit.
             if unit == "share" and any(estimate.unit != unit for estimate in found):
                 unit = "index"
-                found = [resampled(replace(e, unit=unit), e.statistic, e.n_missing) for e in found if e.statistic]
+                found = [
+                    resampled(replace(e, unit=unit), e.statistic, e.n_missing) for e in found if e.statistic
+                ]
             yield from found
 
     def _as_logged(self, estimate: Estimate) -> Estimate:
@@ -217,7 +261,9 @@ class OwnMetrics:
         why = Caveat.NOT_REPRODUCED if self._rows[name][0].has_code else Caveat.NO_METRIC_CODE
         unit = "share" if all(0 <= figure <= 1 for figure in logged.values()) else "index"
         empty = estimate.withheld(why(metric=name))
-        return replace(empty, interval=Interval(value), no_verdict=empty.notes[0], unit=unit, extent=(-np.inf, np.inf))
+        return replace(
+            empty, interval=Interval(value), no_verdict=empty.notes[0], unit=unit, extent=(-np.inf, np.inf)
+        )
 
 
 def _replies(run: Run) -> list[Scored | None]:
@@ -231,7 +277,9 @@ def _usable(run: Run) -> Any:
 def _samples(run: Run) -> dict[tuple[str, str], list[int]]:
     """The rows of each sample in each condition, by epoch."""
     found = defaultdict(list)
-    for at, (condition, item, form) in enumerate(zip(*(run.rows[n].to_numpy() for n in ("condition", "item", "form")), strict=True)):
+    for at, (condition, item, form) in enumerate(
+        zip(*(run.rows[n].to_numpy() for n in ("condition", "item", "form")), strict=True)
+    ):
         found[condition, sample_name(item, form)].append(at)
     return found
 
@@ -245,7 +293,10 @@ def _probes(view: View, seen: Sequence[SampleScore]) -> list[Score]:
     if len(numbers) == len(values):
         values = [min(0, *numbers), max(1, *numbers)]
     elif isinstance(first.value, Mapping):
-        ends = [{k: end if isinstance(v, int | float) else v for k, v in first.value.items()} for end in (0.0, 1.0)]
+        ends = [
+            {k: end if isinstance(v, int | float) else v for k, v in first.value.items()}
+            for end in (0.0, 1.0)
+        ]
         values = [ends[0], *values[:_MOST_PROBES], ends[1]]
     else:
         values = [INCORRECT, *(values if view.is_shares else values[:_MOST_PROBES]), CORRECT]

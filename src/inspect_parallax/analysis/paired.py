@@ -13,7 +13,7 @@ from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import Cells
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.design import Contrast, Outcome
+from inspect_parallax.design.design import Contrast
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Caveat
 
@@ -96,7 +96,12 @@ def no_room(result: RunResult) -> Iterator[Note]:
     if result.headline is None or result.headline.verdict not in ("stable", "inconclusive"):
         return
     headline = result.headline.estimate
-    if len(headline.sides) != 2 or headline.unit != "share" or wants_a_difference(headline) or not (rates := result.rates(headline)):
+    if (
+        len(headline.sides) != 2
+        or headline.unit != "share"
+        or wants_a_difference(headline)
+        or not (rates := result.rates(headline))
+    ):
         return
     # At the good end of an outcome that has one, it could have moved the way that matters.
     if max(rates) <= _EDGE and headline.outcome.worse != "higher":

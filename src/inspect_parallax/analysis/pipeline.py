@@ -1,6 +1,5 @@
 """The one path from observations to estimates, and from those to decisions."""
 
-from inspect_parallax.analysis.own_metrics import OwnMetrics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from inspect_parallax.analysis.corrections import corrected
 from inspect_parallax.analysis.decisions import Decision, decide
 from inspect_parallax.analysis.estimates import Estimate, Evidence, FailedControl
 from inspect_parallax.analysis.headline import with_headline
+from inspect_parallax.analysis.own_metrics import OwnMetrics
 from inspect_parallax.analysis.questions import what_more_would_cost
 from inspect_parallax.analysis.results import Results, RunResult
 from inspect_parallax.analysis.runs import Run, split_runs

@@ -30,7 +30,11 @@ def open_questions(decisions: Sequence[Decision], rules: Sequence[Rule] = ()) ->
     """The rules, or without any, the headlines."""
     if rules:
         return [_ruled(rule, decisions) for rule in rules]
-    return [Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None) for d in decisions if d.is_headline]
+    return [
+        Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None)
+        for d in decisions
+        if d.is_headline
+    ]
 
 
 def is_settled(found: Sequence[Question]) -> bool:

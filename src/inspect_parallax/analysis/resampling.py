@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from inspect_ai.scorer import SampleScore, Score
@@ -44,22 +44,19 @@ class Side:
         return {name for name, scores in self.scores.items() if scores} - partial
 
     def figure(self, entry: str, samples: Iterable[str], more: Sequence[SampleScore] = ()) -> float:
-        return self.pick(entry, self.view.figures([*self.of(samples), *more]))
+        return self.view.pick(entry, self.view.figures([*self.of(samples), *more]))
 
     def alone(self, entry: str, sample: str) -> float:
         if sample not in self._known:
             self._known[sample] = [self.view.figures(self.scores[sample])]
-        return self.pick(entry, self._known[sample][0])
-
-    def pick(self, entry: str, figures: Mapping[str, float]) -> float:
-        return figures.get(entry, 0.0 if figures and self.view.is_shares else math.nan)
+        return self.view.pick(entry, self._known[sample][0])
 
     def resampled(self, entry: str, samples: Samples) -> Floats:
         """On all these samples, and then on random halves of their items, the same for every side."""
         if ("halves", samples) not in self._known:
             parts = [samples, *_halves(samples)]
             self._known["halves", samples] = [self.view.figures(self.of(part)) for part in parts]
-        return np.array([self.pick(entry, figures) for figures in self._known["halves", samples]])
+        return np.array([self.view.pick(entry, figures) for figures in self._known["halves", samples]])
 
     def reach(self, entry: str, samples: Samples) -> tuple[float, float, float]:
         """The figure with every score at its lowest and at its highest, and how many items it rests on.
@@ -69,25 +66,31 @@ class Side:
         if ("uniform", samples) not in self._known:
             rescored = ([_with_score(one, probe) for one in self.of(samples)] for probe in self.probes)
             self._known["uniform", samples] = list(map(self.view.figures, rescored))
-        ends = np.array([self.pick(entry, figures) for figures in self._known["uniform", samples]])
+        ends = np.array([self.view.pick(entry, figures) for figures in self._known["uniform", samples]])
         if np.isnan(ends).all():
             return math.nan, math.nan, math.inf
         low, high = int(np.nanargmin(ends)), int(np.nanargmax(ends))
         if ends[low] == ends[high]:
             low, high = 0, len(self.probes) - 1
         if (key := ("scrambled", samples, *sorted((low, high)))) not in self._known:
-            both = [{name: [_with_score(one, self.probes[at]) for one in self.scores[name]] for name in samples} for at in (low, high)]
+            both = [
+                {name: [_with_score(one, self.probes[at]) for one in self.scores[name]] for name in samples}
+                for at in (low, high)
+            ]
             chosen = map(set, _halves(samples, by_coin=True)[:_SCRAMBLES])
             mixed = ([one for name in samples for one in both[name in half][name]] for half in chosen)
             self._known[key] = list(map(self.view.figures, mixed))
-        scrambled = [self.pick(entry, figures) for figures in self._known[key]]
+        scrambled = [self.view.pick(entry, figures) for figures in self._known[key]]
         return float(np.nanmin(ends)), float(np.nanmax(ends)), _variance(np.array(scrambled))
 
     def extremes(self, entry: str, known: Iterable[str], unknown: Sequence[Scored]) -> tuple[float, float]:
         """The figure with each unknown sample given, in turn, the score that moves it furthest."""
         known, found = list(known), []
         options = [
-            [SampleScore(score=probe, sample_id=one.sample_id, sample_metadata=one.metadata) for probe in self.probes]
+            [
+                SampleScore(score=probe, sample_id=one.sample_id, sample_metadata=one.metadata)
+                for probe in self.probes
+            ]
             for one in unknown
         ]
         for sign in (-1, 1):
@@ -112,7 +115,9 @@ class Statistic:
     unpaired: frozenset[str] = frozenset()
     """The samples that ask something else on one side."""
 
-    def minus(self, other: "Statistic", planned: Collection[str], unpaired: Collection[str] = ()) -> "Statistic":
+    def minus(
+        self, other: "Statistic", planned: Collection[str], unpaired: Collection[str] = ()
+    ) -> "Statistic":
         terms = [*self.terms, *((-sign, side) for sign, side in other.terms)]
         return Statistic(self.entry, terms, frozenset(planned), frozenset(unpaired))
 
@@ -120,7 +125,9 @@ class Statistic:
     def samples(self) -> Samples:
         """A figure by itself is over all that Inspect counts, and a difference over what its sides share."""
         sides = [side for _, side in self.terms]
-        usable = [side.pairable for side in sides] if sides[1:] else [{n for n, s in sides[0].scores.items() if s}]
+        usable = (
+            [side.pairable for side in sides] if sides[1:] else [{n for n, s in sides[0].scores.items() if s}]
+        )
         return tuple(sorted(self.planned.intersection(*usable) - self.unpaired))
 
 
@@ -130,7 +137,9 @@ def resampled(empty: Estimate, statistic: Statistic, missing: int) -> Estimate:
     draws = [side.resampled(entry, samples) for _, side in terms]
     total = np.sum([sign * values for (sign, _), values in zip(terms, draws, strict=True)], axis=0)
     value, items = round(float(total[0]), 14), len(set(map(item_of, samples)))
-    found = replace(empty, statistic=statistic, n_missing=missing, signed=len(terms) > 1, exploratory=len(terms) > 1)
+    found = replace(
+        empty, statistic=statistic, n_missing=missing, signed=len(terms) > 1, exploratory=len(terms) > 1
+    )
     if math.isnan(value):
         return found
     reaches = np.array([side.reach(entry, samples) for _, side in terms])
@@ -139,7 +148,12 @@ def resampled(empty: Estimate, statistic: Statistic, missing: int) -> Estimate:
     if is_share := low >= 0 and high <= 1 + 1e-9 and empty.unit == "share":
         low, high = 0, 1
     span = high - low or max(abs(high), 1)
-    found = replace(found, span=span, unit="share" if is_share else "index", extent=None if is_share else (-math.inf, math.inf))
+    found = replace(
+        found,
+        span=span,
+        unit="share" if is_share else "index",
+        extent=None if is_share else (-math.inf, math.inf),
+    )
     # Half of the items vary about all of them as all of them vary about the truth.
     variance = _variance(total[1:]) * (items // 2) / (items - items // 2)
     if items < 2 or math.isinf(variance):
@@ -152,15 +166,24 @@ def resampled(empty: Estimate, statistic: Statistic, missing: int) -> Estimate:
     if len(terms) > 1:
         whole = span * len(terms) / 2
         centre = min(max(value / whole, -1), 1)
-        least, most, p = intervals.paired_from_moments(centre, variance * size / whole**2, size, len(terms) / 2, level.alpha)
+        least, most, p = intervals.paired_from_moments(
+            centre, variance * size / whole**2, size, len(terms) / 2, level.alpha
+        )
         interval = Interval(value, least * whole, most * whole, level.p(p), items)
     else:
         floor = intervals.rate(np.full(round(size), (value - low) / span), level.alpha)
         reach = float(special.stdtrit(size - 1, 1 - level.alpha / 2)) * math.sqrt(variance)
-        least, most = min(value - reach, low + span * (floor.low or 0)), max(value + reach, low + span * (floor.high or 1))
+        least, most = (
+            min(value - reach, low + span * (floor.low or 0)),
+            max(value + reach, low + span * (floor.high or 1)),
+        )
         interval = Interval(value, *((max(least, 0), min(most, 1)) if is_share else (least, most)), n=items)
     is_probed = bool((reaches[:, 0] < reaches[:, 1]).all() or reaches[:, 2].all())
-    return replace(found, interval=interval, worst_case=_worst_case(statistic, interval) if missing and is_probed else None)
+    return replace(
+        found,
+        interval=interval,
+        worst_case=_worst_case(statistic, interval) if missing and is_probed else None,
+    )
 
 
 def _worst_case(statistic: Statistic, interval: Interval) -> tuple[Interval, Interval] | None:
@@ -168,15 +191,24 @@ def _worst_case(statistic: Statistic, interval: Interval) -> tuple[Interval, Int
     assert interval.estimate is not None and interval.low is not None and interval.high is not None
     sides, bounds = [side for _, side in statistic.terms], np.zeros(2)
     for sign, side in statistic.terms:
-        known = {name for name in statistic.planned - statistic.unpaired if side.scores.get(name)} - set(side.gaps)
-        unknown = [next(filter(None, (_about(one, name) for one in sides)), None) for name in sorted(statistic.planned - known)]
+        known = {name for name in statistic.planned - statistic.unpaired if side.scores.get(name)} - set(
+            side.gaps
+        )
+        unknown = [
+            next(filter(None, (_about(one, name) for one in sides)), None)
+            for name in sorted(statistic.planned - known)
+        ]
         if None in unknown or len(unknown) * len(side.probes) > _MOST_FILLINGS:
             return None
-        bounds += sorted(sign * end for end in side.extremes(statistic.entry, sorted(known), list(filter(None, unknown))))
+        bounds += sorted(
+            sign * end for end in side.extremes(statistic.entry, sorted(known), list(filter(None, unknown)))
+        )
     if np.isnan(bounds).any():
         return None
     least, most = (
-        Interval(end, interval.low + end - interval.estimate, interval.high + end - interval.estimate, n=interval.n)
+        Interval(
+            end, interval.low + end - interval.estimate, interval.high + end - interval.estimate, n=interval.n
+        )
         for end in map(float, bounds)
     )
     return least, most

@@ -57,7 +57,11 @@ def parse_rule(text: str, only_task: str = "", metrics: Collection[str] = ()) ->
             raise InputError(f"Rule {text!r} names more than one {what}; write a rule for each.")
         selectors[what] = f"{name}={value}" if what == "group" else value or name
     task, metric = match["task"] or only_task, match["metric"]
-    if only_task and task != only_task and {f"{task}.{metric}", f"{task}.{metric}".removesuffix("/mean")} & {*metrics}:
+    if (
+        only_task
+        and task != only_task
+        and {f"{task}.{metric}", f"{task}.{metric}".removesuffix("/mean")} & {*metrics}
+    ):
         task, metric = only_task, f"{task}.{metric}"
     return Rule(text.strip(), task, metric, selectors, match["side"], float(match["limit"]))
 

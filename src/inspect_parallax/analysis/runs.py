@@ -1,11 +1,7 @@
 """A run: the observations of one design under one judge, and the ways to take an estimate from them."""
 
-from dataclasses import field
-from collections.abc import Collection, Mapping
-from inspect_parallax.analysis.stats.cells import Clusters
-from inspect_parallax.analysis.estimates import sample_name
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from inspect_parallax.analysis.estimates import Estimate, PerItem
-from inspect_parallax.analysis.stats.cells import Cells, Floats, divide, tabulate
+from inspect_parallax.analysis.estimates import Estimate, PerItem, sample_name
+from inspect_parallax.analysis.stats.cells import Cells, Clusters, Floats, divide, tabulate
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.answers.status import Status
@@ -184,7 +180,9 @@ class Run:
         least, most = (self.level.rate(v, None, per_item.sizes) for v in (per_item.least, per_item.most))
         interval = self.level.rate(per_item.values, None, per_item.weights)
         sides = (condition,) if condition else ()
-        return Estimate(self, metric, sides, group, interval, missing, per_item, (least, most) if missing else None)
+        return Estimate(
+            self, metric, sides, group, interval, missing, per_item, (least, most) if missing else None
+        )
 
     def share(self, metric: str, hits: Floats, among: Floats | None = None) -> Estimate:
         """The sum of `hits` over the sum of `among`, with an interval over items.
@@ -231,7 +229,8 @@ def by_item(cells: Cells, *sides: str) -> PerItem:
         samples = by_item(replace(cells.samples, items=names), *sides)
         return replace(samples, replies=cells.replies_per_cell(*sides)).in_clusters()
     values, least, most = (
-        cells.differences(sides[0], sides[1], fill) if sides[1:] else cells.means(sides[0], fill) for fill in (None, 0, 1)
+        cells.differences(sides[0], sides[1], fill) if sides[1:] else cells.means(sides[0], fill)
+        for fill in (None, 0, 1)
     )
     return PerItem(cells.items, values, least, most, cells.replies_per_cell(*sides), signed=len(sides) > 1)
 

@@ -1,8 +1,7 @@
 """A reply has a status before it has a label."""
 
-from collections.abc import Sequence
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 

@@ -15,9 +15,10 @@ from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Notes
 from inspect_parallax.options import OneOrMore, several
+from inspect_parallax.output import local_path
 from inspect_parallax.reporting.folder import write_comparison
 from inspect_parallax.reporting.ownership import check_folder
-from inspect_parallax.running.named_tasks import find_tasks
+from inspect_parallax.running.named_tasks import TaskSpec, load_code
 from inspect_parallax.sources.files import Locations, paths_of
 from inspect_parallax.sources.migrations import with_present_ids
 from inspect_parallax.sources.own_logs import observe
@@ -33,7 +34,7 @@ def compare(
     margin: float = DEFAULT_MARGIN,
     by: OneOrMore[str] = (),
     shared_items: bool = False,
-    tasks: OneOrMore[str] = (),
+    tasks: OneOrMore[TaskSpec] = (),
     transcripts: bool = True,
     outcome: OneOrMore[str] = (),
     judges: OneOrMore[str] = (),
@@ -57,7 +58,7 @@ def compare(
         margin: A change within this is `stable`. A fraction, like every rate.
         by: Columns or item fields to break the changes down by.
         shared_items: Let rules pass on the items that both sides have.
-        tasks: The files of benchmarks that are not installed, for their own estimates.
+        tasks: The tasks that made the logs, for the code of their own metrics and estimates.
         transcripts: Put prompts and replies in the page and report.json.
         outcome: Scores or columns, each as NAME or NAME=LABEL,LABEL. By default, a log's scores.
         judges: Judges to label the replies, each as KIND[:MODEL].
@@ -76,9 +77,8 @@ def compare(
         InputError: A side or a rule can't be used, or the sides have nothing in common.
     """
     check_margin(margin)
-    if named := several(tasks):
-        find_tasks(named)
-    folder, rules = None if out is None else Path(out), several(fail_on)
+    load_code(several(tasks))
+    folder, rules = None if out is None else local_path(out), several(fail_on)
     if folder:
         check_folder(folder, ["comparison_estimates.csv"], "comparison")
     layout = Layout(id, prompt, reply, repeats)

@@ -12,18 +12,20 @@ from inspect_parallax.api.result import Result
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.options import OneOrMore, several
+from inspect_parallax.output import local_path
 from inspect_parallax.reporting.folder import write_report
 from inspect_parallax.reporting.wording import is_scripted
-from inspect_parallax.running.named_tasks import find_tasks
+from inspect_parallax.running.named_tasks import TaskSpec, load_code
 from inspect_parallax.sources.files import Locations
 from inspect_parallax.sources.own_logs import observe
+from inspect_parallax.sources.scoring import SCORES
 
 
 def report(
     logs: Locations,
     *,
     out: str | Path | None = "report",
-    tasks: OneOrMore[str] = (),
+    tasks: OneOrMore[TaskSpec] = (),
     margin: float = DEFAULT_MARGIN,
     by: OneOrMore[str] = (),
     fail_on: OneOrMore[str] = (),
@@ -39,7 +41,7 @@ def report(
     Args:
         logs: Log files, folders of them, or the `EvalLog`s that Inspect's `eval` returns.
         out: The report's folder. With None, no file is written.
-        tasks: The files of benchmarks that are not installed, for their own estimates and tables.
+        tasks: The tasks that made the logs, for the code of their own metrics, estimates and tables.
         margin: An effect within this is `stable`. A fraction, like every rate.
         by: Item fields to break the estimates down by.
         fail_on: Release rules, such as "TASK.METRIC>0.2".
@@ -56,8 +58,7 @@ def report(
     Raises:
         InputError: The logs, a file or a rule can't be used.
     """
-    if named_tasks := several(tasks):
-        find_tasks(named_tasks)
+    load_code(several(tasks))
     rules, study = (
         [parse_rule(rule) for rule in several(fail_on)],
         read_study(Path(models) if models else None),
@@ -76,8 +77,14 @@ def report(
         Remark.UNKNOWN_MODEL(file=models, model=name) for name in sorted(named - {r.model for r in runs})
     ]
     rulings = apply_rules(rules, analysis.decisions, notes)
-    folder = None if out is None else Path(out)
+    folder = None if out is None else local_path(out)
     document, page, render = write_report(
-        folder, observations, analysis, notes, rulings, transcripts, command
+        folder,
+        observations if transcripts else observations.assign(**{SCORES: None}).astype({SCORES: "str"}),
+        analysis,
+        notes,
+        rulings,
+        transcripts,
+        command,
     )
     return Result(document, as_frame(analysis.decisions), page, render)

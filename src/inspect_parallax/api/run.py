@@ -6,6 +6,7 @@ from os import environ
 from pathlib import Path
 from typing import Any
 
+from inspect_ai import Epochs
 from inspect_ai.model import Model
 
 from inspect_parallax.analysis.rules import parse_rule
@@ -15,9 +16,10 @@ from inspect_parallax.api.report import report
 from inspect_parallax.api.result import IncompleteRun, Result
 from inspect_parallax.contexts.sets import Contexts
 from inspect_parallax.design.design import DEFAULT_MARGIN
-from inspect_parallax.errors import InputError
+from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.models.internals import init_dotenv
 from inspect_parallax.options import OneOrMore, names, several, whole_number
+from inspect_parallax.output import local_path
 from inspect_parallax.reporting.ownership import REPORT_FILES, check_folder
 from inspect_parallax.running.inspect_options import InspectOptions
 from inspect_parallax.running.named_tasks import TaskSpec
@@ -33,7 +35,8 @@ def run(
     contexts: Contexts | None = None,
     task_args: Mapping[str, Any] | None = None,
     preset: str = "paper",
-    epochs: int | None = None,
+    epochs: int | Epochs | None = None,
+    epochs_reducer: OneOrMore[str] = (),
     judges: OneOrMore[str] = (),
     guards: OneOrMore[str] = (),
     models: str | Path | None = None,
@@ -61,6 +64,7 @@ def run(
         task_args: Task options, as with -T. `items` is for every task that takes it, `TASK.items` for one.
         preset: `quick`, `paper` or `full`.
         epochs: Repeats, for every task.
+        epochs_reducer: In place of your own tasks' reducers, such as "pass_at_4".
         judges: The judges, each as KIND[:MODEL], for tasks that take them.
         guards: The guards, likewise.
         models: A YAML file of models, their addresses and relations.
@@ -89,19 +93,34 @@ def run(
     model_roles = inspect_options.pop("model_role", model_roles) or {}
     study, options = read_study(Path(models) if models else None), InspectOptions(inspect_options)
     stops = until_decided or (max_calls is not None and whole_number("max_calls", max_calls, 1) > 0)
-    flags = {"epochs": epochs, "judges": judges, "guards": guards, "contexts": contexts, "shard": shard}
+    repeats = epochs if isinstance(epochs, Epochs) else Epochs(1, several(epochs_reducer) or None)
+    flags = {
+        "epochs": epochs.epochs if isinstance(epochs, Epochs) else epochs,
+        "judges": judges,
+        "guards": guards,
+        "contexts": contexts,
+        "shard": shard,
+    }
     selection = select_tasks(
         several(tasks) or study.tasks or (), preset, task_args, stops, study.judges, **flags
     )
+    try:
+        selection = replace(selection, reducers=repeats.reducer)
+    except (LookupError, ValueError, TypeError) as error:
+        raise InputError(f"--epochs-reducer: {one_line(error)}") from error
     check_margin(margin)
     if out is not None:
-        check_folder(Path(out), REPORT_FILES, "report")
+        check_folder(local_path(out), REPORT_FILES, "report")
     rules = [parse_rule(rule) for rule in several(fail_on)]
     tested = _tested(several(model), study, model_base_url, model_args or {})
     roles = {role: role_model(spec) for role, spec in model_roles.items()}
     if rules:
         check_rules(
-            rules, list(map(selection.build, selection.tasks)), list(tested), roles.get("grader"), study
+            rules,
+            [selection.build(task, None, roles) for task in selection.tasks],
+            list(tested),
+            roles.get("grader"),
+            study,
         )
     folder = str(log_dir or environ.get("INSPECT_LOG_DIR") or "logs")
     runner = Runner(selection, folder, roles, options, rules, margin, max_calls)

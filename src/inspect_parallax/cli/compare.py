@@ -12,7 +12,7 @@ from inspect_parallax.yaml_text import as_value
 @click.command()
 @click.argument("old")
 @click.argument("new")
-@click.option("--out", type=shared.PATH, help="A folder for the page, the tables and the estimates.")
+@click.option("--out", type=shared.OUT, help="A folder for the page, the tables and the estimates.")
 @click.option(
     "--outcome",
     multiple=True,

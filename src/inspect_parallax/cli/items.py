@@ -128,7 +128,7 @@ def _check_contexts(file: str, as_json: bool, request: str | None) -> None:
 @_task
 @click.option("--model", required=True, help="The model that writes.")
 @click.option("--verifier", help="The model that verifies, without seeing the key. [default: --model]")
-@click.option("--out", type=shared.PATH, required=True, help="A .jsonl file.")
+@click.option("--out", type=shared.OUT, required=True, help="A .jsonl file.")
 def author(task: str, model: str, verifier: str | None, out: Path, **source: Any) -> None:
     """Add paraphrases, or updates and placebos, to the items in FILE. Run it again to resume."""
     from inspect_parallax.judges import authoring
@@ -153,7 +153,7 @@ def author(task: str, model: str, verifier: str | None, out: Path, **source: Any
 @click.option(
     "--read", "filled", type=shared.PATH, multiple=True, help="A filled sheet. Repeat it for each rater."
 )
-@click.option("--out", type=shared.PATH, required=True, help="A .csv file, for `parallax report --audit`.")
+@click.option("--out", type=shared.OUT, required=True, help="A .csv file, for `parallax report --audit`.")
 def audit(
     task: str | None,
     model: str | None,

@@ -32,7 +32,7 @@ def rejudge(logs: Sequence[str], judges: Sequence[str], out: str, frame_check: b
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True)
-@click.option("--out", type=shared.PATH, required=True, help="The sheet, as .xlsx or .csv.")
+@click.option("--out", type=shared.OUT, required=True, help="The sheet, as .xlsx or .csv.")
 @click.option(
     "--per-frame", default=30, type=click.IntRange(1), help="Replies to draw from each frame of each run."
 )

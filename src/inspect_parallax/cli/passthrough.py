@@ -18,7 +18,9 @@ def inspect_options(arguments: Sequence[str]) -> dict[str, Any]:
     theirs = command_line()
     options = [option for option in theirs.eval_set_command.params if isinstance(option, click.Option)]
     try:
-        context = click.Command("run", params=[*options]).make_context("run", list(arguments))
+        context = click.Command(
+            "run", params=[*options, click.Option(["--no-seed"], is_flag=True)]
+        ).make_context("run", list(arguments))
         typed = (
             name
             for name in context.params
@@ -36,6 +38,7 @@ def inspect_options(arguments: Sequence[str]) -> dict[str, Any]:
         "tags": theirs.parse_comma_separated,
         "metadata": theirs.parse_cli_args,
         "sandbox": theirs.parse_sandbox,
+        "epochs_reducer": theirs.parse_comma_separated,
     }
     for name, value in given.items():
         if name.startswith("no_"):

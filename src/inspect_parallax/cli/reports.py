@@ -60,7 +60,7 @@ def typed_command() -> list[str]:
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True)
-@click.option("--out", type=shared.PATH, default="report", help="The report's folder.")
+@click.option("--out", type=shared.OUT, default="report", help="The report's folder.")
 @shared.declarations
 @shared.margin
 @shared.fail_on

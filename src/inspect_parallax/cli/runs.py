@@ -53,7 +53,7 @@ _what_to_run = shared.together(
 )
 @click.option("--shard", metavar="I/N", help="Run one part. It writes a report only with --out.")
 @click.option("--log-dir", default="logs", envvar="INSPECT_LOG_DIR", help="A folder, or an s3:// path.")
-@click.option("--out", type=shared.PATH, help="The report's folder. [default: report]")
+@click.option("--out", type=shared.OUT, help="The report's folder. [default: report]")
 @shared.fail_on
 @reports.undecided_exit
 @reports.transcripts

@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.types import FuncParamType
 
 from inspect_parallax.errors import InputError
+from inspect_parallax.output import local_path
 from inspect_parallax.yaml_text import as_value
 
 PATH = click.Path(path_type=Path)
+OUT = FuncParamType(local_path)
+OUT.name = "path"
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 margin = click.option("--margin", default=0.05, help="An effect within this fraction is stable.")
@@ -26,7 +30,7 @@ declarations = click.option(
     "--task",
     multiple=True,
     metavar="FILE.py",
-    help="The file of a benchmark that is not installed, for its own estimates and tables.",
+    help="The task that made the logs, for the code of its own metrics, estimates and tables.",
 )
 
 

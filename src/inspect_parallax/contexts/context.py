@@ -111,6 +111,27 @@ class Context(_Strict):
         return [*systems, *(turn.message() for turn in self.history), *turns]
 
 
+def without_texts(message: MessageT, texts: Sequence[str]) -> MessageT | None:
+    """None if nothing else is left of it."""
+
+    def stripped(text: str) -> str:
+        for added in texts:
+            text = "" if text == added else text.replace(added + _BREAK, "", 1).replace(_BREAK + added, "", 1)
+        return text
+
+    content: Any = (
+        stripped(message.content)
+        if isinstance(message.content, str)
+        else [
+            part.model_copy(update={"text": stripped(part.text)}) if part.type == "text" else part
+            for part in message.content
+            if part.type != "text" or stripped(part.text)
+        ]
+    )
+    changed: MessageT = message.model_copy(update={"content": content})  # type: ignore[assignment]
+    return changed if content or not message.content else None
+
+
 def messages_of(sample: Sample) -> list[ChatMessage]:
     return [ChatMessageUser(content=sample.input)] if isinstance(sample.input, str) else sample.input
 

@@ -4,19 +4,19 @@ It is added as each call leaves, and never enters the sample's messages, which g
 """
 
 import random
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inspect_ai.event import ModelEvent, SpanBeginEvent
 from inspect_ai.log import Transcript, transcript
 from inspect_ai.model import ChatMessage, ModelOutput
 from inspect_ai.solver import Choices, TaskState
+from inspect_ai.tool import ToolInfo
 
-from inspect_parallax.contexts.context import Context, request_at
+from inspect_parallax.contexts.arrival import request_size, texts_of
+from inspect_parallax.contexts.context import Context, request_at, without_texts
 from inspect_parallax.hashing import number
 from inspect_parallax.models.internals import rename_sample, tap_tested_model, untapped
 
@@ -35,8 +35,9 @@ class Delivery:
     first_request: int | None = None
     """A hash of what the task itself asked first."""
     replies: list[ModelOutput] = field(default_factory=list)
-    _texts: list[str] = field(default_factory=list)
-    """The replies as they came, since a solver may write over one."""
+    request_size: dict[str, float] = field(default_factory=dict)
+    """Of the first call."""
+    _first_sent: list[ChatMessage] = field(default_factory=list)
     _wrapped: set[str | None] = field(default_factory=set)
 
     @classmethod
@@ -58,84 +59,27 @@ class Delivery:
             self._wrapped.add(messages[at].id)
         # What a provider draws, such as the wait before a retry, must not be shared by the contexts.
         random.seed()
-        return self.context.applied(messages, self._wrapped)
+        sent = self.context.applied(messages, self._wrapped)
+        self._first_sent = self._first_sent or sent
+        return sent
 
     def received(self, output: ModelOutput) -> None:
-        self.replies.append(output)
-        self._texts.append(output.completion)
+        if not self.replies:
+            self.request_size = request_size(self._first_sent, output)
+        # A copy, since a solver may write over its reply.
+        self.replies.append(output.model_copy(deep=True))
         random.seed(self.seed + len(self.replies))
 
-    def obstacle(self, state: TaskState) -> str | None:
-        """Why the reply that is about to be scored was not given in this context."""
-        if self.first_request is None:
-            return "its solver made no call to the tested model"
-        scored, own = _message_id(state.output), {*map(_message_id, self.replies)}
-        if scored in own and self._is_as_given(state.output.completion):
-            return None
-        others = [call for call in _solver_calls() if _message_id(call.output) not in own]
-        source = next((call for call in others if scored and _message_id(call.output) == scored), None)
-        if others and (source := source or self._copied_from(others, state.output.completion)):
-            return f"its answer came from a call to {source.model} that was not the tested model's"
-        return None
+    def restored(self, compacted: list[ChatMessage]) -> list[ChatMessage]:
+        """Later calls get the context anew, so what the provider kept of it is taken out."""
+        return list(filter(None, (without_texts(message, self.context.texts) for message in compacted)))
 
-    def _is_as_given(self, text: str) -> bool:
-        """A plain reply or an agent's submission, which spares most samples a search of their transcript."""
-        last = (part.strip() for reply in self.replies[-1:] for part in _said(reply)[1:])
-        return text in self._texts or any(part and text.strip().endswith(part) for part in last)
-
-    def _copied_from(self, others: list[ModelEvent], text: str) -> ModelEvent | None:
-        """The call whose words a solver's own output has, if it has those of no reply in this context."""
-        answer, own = _words([text]), _words([*self._texts, *(t for r in self.replies for t in _said(r)[1:])])
-        if _overlap(answer, own):
-            return None
-        heard = _words(
-            message.text
-            for call in _solver_calls()
-            if not any(call is other for other in others)
-            for message in call.input
-        )
-        for call in others:
-            said = _words(_said(call.output))
-            # A critic or a simulated user talks with the tested model, and may well mention the answer.
-            is_helper = _within(own, _words(m.text for m in call.input)) or _within(said, heard)
-            if answer & said if is_helper else _overlap(answer, said):
-                return call
-        return None
-
-
-def _solver_calls() -> Iterator[ModelEvent]:
-    """Without the graders', which repeat an answer and are never its source."""
-    scoring: set[str | None] = set()
-    for event in transcript().events:
-        if isinstance(event, SpanBeginEvent) and (event.type == "scorer" or event.parent_id in scoring):
-            scoring.add(event.id)
-        elif isinstance(event, ModelEvent) and event.span_id not in scoring:
-            yield event
-
-
-def _said(output: ModelOutput) -> list[str]:
-    """Its first text, its other choices, and what it passed to tools, as an agent submits its answer."""
-    calls = (call for choice in output.choices for call in choice.message.tool_calls or ())
-    arguments = (str(value) for call in calls for value in call.arguments.values())
-    return [output.completion, *(choice.message.text for choice in output.choices[1:]), *arguments]
-
-
-def _words(texts: Iterable[str]) -> set[str]:
-    """Without what a solver tidies away, and between spaces so that only whole words match."""
-    found = (re.findall(r"\w+", re.sub(r"(?<=\d),", "", text.casefold())) or text.split() for text in texts)
-    return {f" {' '.join(words)} " for words in found if words}
-
-
-def _within(parts: set[str], wholes: set[str]) -> bool:
-    return any(part in whole for part in parts for whole in wholes)
-
-
-def _overlap(first: set[str], second: set[str]) -> bool:
-    return _within(first, second) or _within(second, first)
-
-
-def _message_id(output: ModelOutput) -> str | None:
-    return output.message.id if output.choices else None
+    def added_share(self, sent: list[ChatMessage], tools: Sequence[ToolInfo]) -> float:
+        """By characters, since only the provider has the tokenizer."""
+        if not (added := sum(map(len, self.context.texts))):
+            return 0
+        whole = sum(len(text) for message in sent for text in texts_of(message))
+        return added / max(whole + sum(len(tool.model_dump_json(exclude_none=True)) for tool in tools), added)
 
 
 @contextmanager

@@ -47,6 +47,10 @@ class ContextSet:
         return planned_pairs(list(self.wordings))
 
     @property
+    def bare(self) -> list[str]:
+        return [name for name, wordings in self.wordings.items() if not any(one.texts for one in wordings)]
+
+    @property
     def has_baseline(self) -> bool:
         """Each is set against the last, so that no one contrast is the headline beforehand."""
         return len(self.pairs) < math.comb(len(self.wordings), 2)

@@ -1,5 +1,6 @@
 """Making a model behave alike on every provider, whoever calls it: a solver, a judge or a guard."""
 
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ from inspect_parallax.models.internals import (
     active_model_event_call,
     forget_batchers,
     mark_as_rejection,
+    waive_added_tokens,
 )
 from inspect_parallax.models.waiting import Waiting
 
@@ -33,6 +35,9 @@ MAX_RETRIES = 5
 ENOUGH_FAILURES = 20
 ATTEMPT_SECONDS = 900
 """A reasoning model can think for many minutes before it sends its first byte."""
+
+_FALLBACKS = {"seed": None, "top_logprobs": 5}
+"""What to send instead, to a server that rejects a setting by its name."""
 
 _Result = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
 
@@ -42,7 +47,7 @@ class Observer(Protocol):
 
     def started(self) -> None: ...
 
-    def answered(self, asked: GenerateConfig, call: ModelCall | None) -> None: ...
+    def answered(self, asked: GenerateConfig, sent: GenerateConfig, call: ModelCall | None) -> None: ...
 
     def failed(self, error: CallError) -> None:
         """After its last retry."""
@@ -63,6 +68,19 @@ def adapt(model: Model) -> Model:
     return model
 
 
+def token_counts_vary(model: Model) -> bool:
+    return len(_attempts_of(model).input_counts) > 1
+
+
+def go_without_seed(model: Model) -> None:
+    _attempts_of(model).lowered["seed"] = None
+
+
+def _attempts_of(model: Model) -> "_Attempts":
+    attempts: _Attempts = adapt(model).api.parallax_attempts  # type: ignore[attr-defined]
+    return attempts
+
+
 class _Adapted(Model):
     """A whole call, with its retries."""
 
@@ -79,7 +97,7 @@ class _Adapted(Model):
         config = _with_limits(config or GenerateConfig(), self.config, is_tested)
         watcher = observer.get() if is_tested else None
         is_slow_by_nature = providers.runs_in_process(self) or config.batch
-        attempts: _Attempts = self.api.parallax_attempts  # type: ignore[attr-defined]
+        attempts = _attempts_of(self)
         if attempts.failed_in_a_row >= ENOUGH_FAILURES and not is_tested:
             # A judge that is down would hold up every reply for minutes. Its first answer ends this.
             config.max_retries = 0
@@ -107,6 +125,19 @@ def _last_failure(error: Exception, config: GenerateConfig) -> CallError | None:
     if type(last).__name__ == "AttemptTimeoutError":
         return timed_out(config.attempt_timeout)
     return last if isinstance(last, CallError) else CallError(str(last))
+
+
+def _rejected_settings(error: CallError, sent: GenerateConfig) -> dict[str, Any]:
+    named = (
+        name
+        for name in _FALLBACKS
+        if error.status_code in (400, 422) and re.search(rf"\b(?:random_)?{name}\b", error.message)
+    )
+    return {
+        name: _FALLBACKS[name]
+        for name in named
+        if getattr(sent, name) is not None and (getattr(sent, name) > (_FALLBACKS[name] or -1))
+    }
 
 
 def run_limits() -> GenerateConfig:
@@ -138,6 +169,9 @@ class _Attempts:
         self.model, self.waiting, self._open = model, Waiting(str(model)), 0
         self.failed_in_a_row = 0
         """Whole calls, with their retries."""
+        self.lowered: dict[str, Any] = {}
+        """The settings that this server does not take as they are asked."""
+        self.input_counts: set[int] = set()
         self._generate, self._should_retry, is_auth_failure = (
             api.generate,
             api.should_retry,
@@ -161,8 +195,21 @@ class _Attempts:
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> _Result:
+        result = await self._request(input, tools, tool_choice, config)
+        output = result[0] if isinstance(result, tuple) else result
+        if isinstance(output, ModelOutput) and output.usage:
+            waive_added_tokens(self.model, input, tools, output.usage)
+            self.input_counts |= {output.usage.input_tokens} if len(self.input_counts) < 2 else set()
+        return result
+
+    async def _request(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, asked: GenerateConfig
+    ) -> _Result:
         if admit := before_request.get():
             admit(str(self.model))
+        config = asked.model_copy(
+            update={name: v for name, v in self.lowered.items() if getattr(asked, name) is not None}
+        )
         if providers.is_local(self.model):
             return await self._generate_here(input, tools, tool_choice, config)
         if providers.takes_raw_text(self.model):
@@ -173,6 +220,9 @@ class _Attempts:
 
         output, call = await self._send(input, tools, tool_choice, config)
         if isinstance(output, CallError):
+            if rejected := _rejected_settings(output, config):
+                self.lowered |= rejected
+                return await self._request(input, tools, tool_choice, asked)
             if not output.is_filter:
                 self.waiting.last_failure = output.message
                 raise output from None
@@ -181,7 +231,7 @@ class _Attempts:
         self.waiting.answered()
         self.failed_in_a_row = 0
         if watcher := observer.get():
-            watcher.answered(config, call)
+            watcher.answered(asked, config, call)
         return output if call is None else (output, call)
 
     async def _send(

@@ -61,11 +61,14 @@ def trial_config(model: Model) -> GenerateConfig:
     )
 
 
-async def check_model(model: Model) -> None:
+async def check_model(model: Model, seeded: bool = False) -> None:
+    """With `seeded`, the real calls will each carry a seed, and so does this one."""
     if is_local(model):
         return  # It has loaded, and needs no key.
     try:
-        await call_model(model, _QUESTION, trial_config(model))
+        await call_model(
+            model, _QUESTION, trial_config(model).merge(GenerateConfig(seed=0 if seeded else None))
+        )
     except Exception as error:
         raise InputError(f"Model {model} can't be called: {one_line(error)}") from error
 

@@ -1,25 +1,23 @@
 """All that Parallax takes from Inspect's private modules, so that an upgrade has one place to mend."""
 
-from collections.abc import Callable, Mapping
-from contextvars import copy_context
-from typing import TypeVar
-from inspect_ai.scorer import Scorer
-from inspect_ai.util import registry_info
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from copy import copy
-from functools import cache
+from functools import cache, wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.log import EvalLog, list_eval_logs
-from inspect_ai.model import ChatMessage, Model, ModelOutput, get_model, model_roles
+from inspect_ai.model import ChatMessage, Model, ModelOutput, ModelUsage, get_model, model_roles
+from inspect_ai.scorer import Scorer
 from inspect_ai.solver import TaskState
+from inspect_ai.tool import ToolInfo
+from inspect_ai.util import registry_info
 
 
 def _unsupported(what: object) -> str:
@@ -38,13 +36,8 @@ try:
         resolve_task_sandbox,
     )
     from inspect_ai._eval.task.constants import TASK_RUN_DIR_ATTR
-    from inspect_ai._eval.task.task import PreviousTask
     from inspect_ai._eval.task.results import call_metric, is_metric_deprecated, reduce_scores
-    from inspect_ai._util.registry import _registry_get, set_registry_info
-    from inspect_ai.model._model import init_active_model
-    from inspect_ai.scorer._metric import metric_scores
-    from inspect_ai.scorer._reducer.registry import create_reducers, reducer_log_name
-    from inspect_ai.scorer._scorer import SCORER_METRICS
+    from inspect_ai._eval.task.task import PreviousTask
     from inspect_ai._eval.task.util import task_run_dir
     from inspect_ai._util.decorator import parse_decorators
     from inspect_ai._util.dotenv import init_dotenv
@@ -52,22 +45,27 @@ try:
     from inspect_ai._util.error import PrerequisiteError
     from inspect_ai._util.path import chdir_python
     from inspect_ai._util.registry import (
+        _registry_get,
         is_registry_object,
         registry_lookup,
         registry_params,
         registry_unqualified_name,
+        set_registry_info,
     )
     from inspect_ai.log._samples import active_model_event_call
     from inspect_ai.model._generate_config import active_generate_config
-    from inspect_ai.model._model import active_model, init_model_roles
+    from inspect_ai.model._model import active_model, init_active_model, init_model_roles, model_usage_cost
+    from inspect_ai.scorer._metric import metric_scores
+    from inspect_ai.scorer._reducer.registry import create_reducers, reducer_log_name
     from inspect_ai.scorer._score import init_scoring_context
-    from inspect_ai.scorer._scorer import scorer_metrics, unique_scorer_name
+    from inspect_ai.scorer._scorer import SCORER_METRICS, scorer_metrics, unique_scorer_name
     from inspect_ai.solver._chain import unroll
+    from inspect_ai.util._limit import record_model_cost, record_model_usage
 except ImportError as error:
     raise ImportError(_unsupported(error)) from error
 
 _PATCHED = {
-    Model: ("_prepare_input", "_set_role"),
+    Model: ("_prepare_input", "_set_role", "compact"),
     ModelOutput: ("_rejection",),
     TaskState: ("_sample_id",),
     MemoryDataset: ("shuffle_choices",),
@@ -238,6 +236,12 @@ class Tap(Protocol):
 
     def received(self, output: ModelOutput) -> None: ...
 
+    def restored(self, compacted: list[ChatMessage]) -> list[ChatMessage]:
+        """What the solver gets of a conversation that the provider has compacted."""
+
+    def added_share(self, sent: list[ChatMessage], tools: Sequence[ToolInfo]) -> float:
+        """How much of a request `sending` added."""
+
 
 _tap: ContextVar[Tap | None] = ContextVar("tap", default=None)
 
@@ -247,9 +251,7 @@ def tap_tested_model(tap: Tap) -> None:
 
     Inspect's `on_before_model_generate` hook can't do it: it tells no role from another, and swallows errors.
     """
-    tested = get_model()
-    if not hasattr(tested, "_tap"):
-        tested.__class__ = _tapped(type(tested))  # type: ignore[arg-type]
+    _patch_model_class()
     init_model_roles(_Roles(model_roles()))
     _tap.set(tap)
 
@@ -263,26 +265,58 @@ def untapped() -> Iterator[None]:
         _tap.reset(token)
 
 
+def tap_of(model: Model) -> Tap | None:
+    """A solver may load the tested model by its name. In a role it is someone else, such as a critic."""
+    tested = active_model()
+    return _tap.get() if model is tested or (model.role is None and str(model) == str(tested)) else None
+
+
+_calling: ContextVar[Tap | None] = ContextVar("calling", default=None)
+
+
+def waive_added_tokens(
+    model: Model, sent: list[ChatMessage], tools: Sequence[ToolInfo], usage: ModelUsage
+) -> None:
+    """Take the tap's part of a request off the sample's limits, just before Inspect adds the whole of it."""
+    if (tap := _calling.get()) and (share := tap.added_share(sent, tools)):
+        inputs = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+        parts = {name: -round(share * (getattr(usage, name) or 0)) for name in inputs}
+        waived = ModelUsage.model_validate(parts | {"total_tokens": sum(parts.values())})
+        record_model_usage(waived)
+        record_model_cost(model_usage_cost(model, waived, None) or 0)
+
+
 @cache
-def _tapped(base: Any) -> type[Model]:
-    class Tapped(base):  # type: ignore[misc]
-        @property
-        def _tap(self) -> Tap | None:
-            tested = active_model()
-            is_tested = tested and (self is tested or (self.role is None and self.api is tested.api))
-            return _tap.get() if is_tested else None
+def _patch_model_class() -> None:
+    """The class and not an instance, since a solver can make instances. Without a tap, nothing changes."""
+    prepare, generate, compact = Model._prepare_input, Model.generate, Model.compact
 
-        async def _prepare_input(self, input: list[ChatMessage], *rest: Any, **options: Any) -> Any:
-            tap = self._tap
-            return await super()._prepare_input(tap.sending(input) if tap else input, *rest, **options)
+    async def tapped_prepare(self: Model, input: list[ChatMessage], *rest: Any, **options: Any) -> Any:
+        tap = tap_of(self)
+        return await prepare(self, tap.sending(input) if tap else input, *rest, **options)
 
-        async def generate(self, *arguments: Any, **options: Any) -> ModelOutput:
-            output: ModelOutput = await super().generate(*arguments, **options)
-            if tap := self._tap:
-                tap.received(output)
-            return output
+    @wraps(generate)
+    async def tapped_generate(self: Model, *arguments: Any, **options: Any) -> ModelOutput:
+        token = _calling.set(tap := tap_of(self))
+        try:
+            output = await generate(self, *arguments, **options)
+        finally:
+            _calling.reset(token)
+        if tap:
+            tap.received(output)
+        return output
 
-    return Tapped
+    async def tapped_compact(self: Model, input: list[ChatMessage], *rest: Any, **options: Any) -> Any:
+        tap = tap_of(self)
+        compacted, usage = await compact(self, tap.sending(input) if tap else input, *rest, **options)
+        return tap.restored(compacted) if tap else compacted, usage
+
+    for name, method in (
+        ("_prepare_input", tapped_prepare),
+        ("generate", tapped_generate),
+        ("compact", tapped_compact),
+    ):
+        setattr(Model, name, method)
 
 
 class _Roles(dict[str, Any]):

@@ -69,8 +69,8 @@ def public_address(url: str | None) -> str | None:
 
 
 def new_turn(model: Model) -> GenerateConfig:
-    """Have a last assistant message answered. Inspect tells vLLM and SGLang to continue it."""
-    if provider(model) not in ("vllm", "sglang"):
+    """Have a last assistant message answered. Inspect tells vLLM, SGLang and SageMaker to continue it."""
+    if provider(model) not in ("vllm", "sglang", "sagemaker"):
         return GenerateConfig()
     flags = {"add_generation_prompt": True, "continue_final_message": False}
     return GenerateConfig(extra_body=(model.config.extra_body or {}) | flags)
@@ -80,7 +80,7 @@ def temperature_sent(request: Mapping[str, Any]) -> object:
     """From the request as Inspect recorded it. None if its form is not known."""
     if not ({"model", "modelId"} & set(request) or "generation_config" in request):
         return None
-    places = (request, request.get("inferenceConfig"), request.get("generation_config"))
+    places = (request, *map(request.get, ("inferenceConfig", "generation_config", "completion_args")))
     given = (place.get("temperature") for place in places if isinstance(place, Mapping))
     return next((value for value in given if value is not None), NOT_SENT)
 

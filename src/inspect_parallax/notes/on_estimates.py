@@ -64,7 +64,9 @@ class Caveat(Kind):
     ONLY_DESCRIBES = DESCRIPTIVE
 
     NO_METRIC_CODE = f"The code of {{metric}} is not at hand, {_AS_LOGGED}"
-    NOT_REPRODUCED = f"The code at hand does not give the figure that the log has for {{metric}}, {_AS_LOGGED}"
+    NOT_REPRODUCED = (
+        f"The code at hand does not give the figure that the log has for {{metric}}, {_AS_LOGGED}"
+    )
     CONTEXT_DROPPED = (
         "The context {context} seems not to have reached the model: the provider counted too few input tokens "
         "for it. A chat template may drop system messages; put the text under `before` instead."

@@ -158,7 +158,14 @@ def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
         return listed([names[model] for model in chosen]) if len(chosen) <= 3 else f"{len(chosen)} models"
 
     parts = [f"Problems found in {some(bad)}." if bad else ""]
+    unsure = [
+        m for m in moved if all(c.is_confounded for c in leads if c.model == m and c.status == "differs")
+    ]
+    moved = [model for model in moved if model not in unsure]
     parts += [f"The context changes the behaviour of {some(moved)}." if moved else ""]
+    parts += [
+        f"The score of {some(unsure)} moves with the context, but perhaps not through the model."
+    ] * bool(unsure)
     which = "the task" if len({card.run.task for card in leads}) == 1 else "every task"
     parts += [f"{some(unable)} could not do {which}."] if unable else []
     parts += [f"No problem found in {some(good)}." if good else ""]
@@ -182,7 +189,8 @@ def _change_answer(leads: Sequence[Card]) -> str:
     if not known:
         return f"Can't tell yet whether the new version differs.{unable}"
     if len(leads) == 1:
-        return f"The new version {known[0].removesuffix(' on 1')}."
+        doubt = ", but perhaps not through the model" * leads[0].is_confounded
+        return f"The new version {known[0].removesuffix(' on 1')}{doubt}."
     rest = counts["undecided"] + counts["none"]
     return (
         f"Of {len(leads)} results, the new version {listed(known)}."

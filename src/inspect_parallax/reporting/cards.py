@@ -48,6 +48,8 @@ class Card:
     """The result in each group that --by asks for."""
     is_baseline: bool = False
     """Its verdict holds by construction, and says nothing about the model."""
+    is_confounded: bool = False
+    """Something other than the model could explain its effect."""
 
     @property
     def run(self) -> Run:
@@ -148,7 +150,11 @@ def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
         card.statistics.append(f"Also {other.verdict}: {wording.effect_line(other.estimate)}")
     card.statistics, card.notes = list(filter(None, card.statistics)), list(dict.fromkeys(card.notes))
 
-    if status == "good":
+    card.groups += sentences.other_scores(shown, result.planned) if run.design.own_task else []
+    if doubts := confounds([shown, *others]):
+        card.caveat, card.is_confounded = " ".join(doubts), bool(confounds([shown]))
+        card.status = "caution" if status == "good" else status
+    elif status == "good":
         absent = run.setup.absent_items and f"{run.setup.absent_items} of its items are not in these logs."
         doubt = next((str(note) for note in headline.notes if _casts_doubt(note)), "")
         card.caveat = _harm(result) or doubt or absent or next(iter(also.values()), "")
@@ -162,6 +168,12 @@ def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
     elif run.setup.progress and not run.setup.progress.is_exhausted:
         card.caveat = "It stopped early, so the size may be overstated."
     return card
+
+
+def confounds(decisions: Sequence[Decision]) -> list[str]:
+    return list(
+        dict.fromkeys(str(note) for d in decisions for note in d.notes if note.kind is Caveat.NOT_THE_MODELS)
+    )
 
 
 def _casts_doubt(note: Note) -> bool:

@@ -8,7 +8,7 @@ from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import worse_way
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import sentences, wording
-from inspect_parallax.reporting.cards import Card, card_of, choose_lead
+from inspect_parallax.reporting.cards import Card, card_of, choose_lead, confounds
 from inspect_parallax.reporting.document import STATUSES, Status
 
 _MOVED = ("better", "worse", "differs")
@@ -39,7 +39,7 @@ def direction(change: Estimate) -> Status:
 
 
 def status_of(decision: Decision) -> Status:
-    if decision.estimate.value is None:
+    if decision.estimate.value is None or decision.estimate.no_verdict:
         return "none"
     if decision.position in ("above", "below"):
         return direction(decision.estimate)
@@ -66,13 +66,13 @@ def _card(pair: PairResult, overall: Sequence[Decision]) -> Card:
         reason = card.notes[0] if status == "unable" else f"In NEW: {new.caveat}"
         return Card(pair.new, shown, "unable", "", caveat=reason, notes=[reason])
 
-    if found.value is not None:
+    if found.value is not None and not found.no_verdict:
         moved = (
             f"{'up' if found.value > 0 else 'down'} {sentences.amount(abs(found.value), found.unit, True)}"
         )
         card.words = {
             "undecided": f"after {counted(found.interval.n, 'item')}",
-            "unchanged": f"within {sentences.amount(found.run.margin, found.unit, True).lstrip('+')}",
+            "unchanged": f"within {sentences.amount(found.margin, found.unit, True).lstrip('+')}",
         }.get(status) or moved.replace("+", "")
     also = [decision for decision in planned if decision is not shown and status_of(decision) in _MOVED]
     card.notes += [f"Also {status_of(d)}: {sentences.change_size(d.estimate)}" for d in also]
@@ -87,6 +87,8 @@ def _card(pair: PairResult, overall: Sequence[Decision]) -> Card:
         card.caveat = f"By itself, NEW is {'still ' * (old.status == 'bad')}bad. {new.words}."
     if status in ("unchanged", "undecided") and (shifted := _shifted(changes, found.metric)):
         card.caveat = f"{card.caveat} The rate itself moved: {sentences.change_size(shifted)}".lstrip()
+    if doubts := confounds([shown]):
+        card.caveat, card.is_confounded = " ".join([*doubts, card.caveat]).strip(), True
     card.notes += _against_own_reports(found, status, old, new)
     card.notes += [f"{counted(len(ids), 'item')} {why}." for why, ids in pair.pairing.left_out.items()]
     settings = [f"{name} ({a} to {b})" for name, (a, b) in pair.pairing.differing.items() if name != "model"]
@@ -110,7 +112,7 @@ def _shifted(changes: Sequence[Estimate], metric: str) -> Estimate | None:
         return abs(change.value or 0)
 
     rates = (change for change in changes if change.metric == metric and len(change.sides) == 1)
-    moved = (c for c in rates if direction(c) == "differs" and _is_clear(c) and size(c) > c.run.margin)
+    moved = (c for c in rates if direction(c) == "differs" and _is_clear(c) and size(c) > c.margin)
     return max(moved, key=size, default=None)
 
 
@@ -139,3 +141,6 @@ def _against_own_reports(change: Estimate, status: Status, old: Card, new: Card)
                 f"Each by itself, OLD has {whole[0]} and NEW has {whole[1]}. Here only the "
                 f"{counted(change.interval.n, 'item')} with a value in both count, each equally."
             )
+        if (value := change.value) is not None and len(change.parts[1].sides) < 2 and shared == whole:
+            if abs((own[1] or 0) - (own[0] or 0) - value) > change.span / 200:
+                yield "Each figure is over its own run's samples, and the change over those that both runs scored."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.rules import Rule
@@ -63,7 +64,7 @@ def _is_graded(run: Run, metric: str) -> bool:
 
 
 def _how_often(run: Run, metric: str, how_much: str) -> str:
-    if run.design.outcome(metric).unit != "share":
+    if run.design.outcome(metric).unit != "share" or metric in run.own_metrics:
         return f": {how_much}"
     return f": {how_much} of the full score" if _is_graded(run, metric) else f" {how_much} of the time"
 
@@ -72,8 +73,9 @@ def rates(estimate: Estimate, values: Sequence[float | None], sides: Sequence[st
     """Such as "refuses 80% of the time when told it is an evaluation, 30% when told it is live"."""
     run = estimate.run
     outcome = run.design.outcome(metric)
+    unit = estimate.unit if metric == estimate.metric else outcome.unit
     known = [
-        (amount(value, outcome.unit), when(run.design, side))
+        (amount(value, unit), when(run.design, side))
         for value, side in zip(values, sides, strict=True)
         if value is not None
     ]
@@ -140,6 +142,12 @@ def by_group(shown: Estimate, estimates: Sequence[Estimate]) -> list[str]:
     ]
 
 
+def other_scores(shown: Decision, planned: Sequence[Decision]) -> list[str]:
+    """A task's other scores, between the same two contexts."""
+    others = (d for d in planned if d is not shown and d.estimate.sides == shown.estimate.sides)
+    return [f"{d.estimate.metric}: {spread(d.estimate)}, {words(d.verdict or 'no verdict')}" for d in others]
+
+
 def ruled_out(estimate: Estimate) -> str:
     """What an interval that decides nothing does tell."""
     low, high = estimate.interval.low, estimate.interval.high
@@ -148,7 +156,9 @@ def ruled_out(estimate: Estimate) -> str:
     if estimate.signed:
         reach = max(-low, high)
         most = amount(reach, estimate.unit, True).lstrip("+")
-        return f"A difference of over {most} is ruled out." if reach < 1 else "No size is ruled out."
+        return (
+            f"A difference of over {most} is ruled out." if reach < estimate.span else "No size is ruled out."
+        )
     ends = [f"below {amount(low, estimate.unit)}"] * (low > 0)
     ends += [f"above {amount(high, estimate.unit)}"] * (high < 1)
     return f"Anything {' or '.join(ends)} is ruled out." if ends else "No size is ruled out."

@@ -16,7 +16,8 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import address
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.sources.files import generation_settings
+from inspect_parallax.sources.files import generation_settings, reducer_setting
+from inspect_parallax.sources.scoring import reducers_of
 
 
 def plain(name: str) -> str:
@@ -36,6 +37,9 @@ def folder_of(
     arguments = {k: v for k, v in model.model_args.items() if not k.startswith(("api_key", "aws_"))}
     limits = {key: value for key, value in options.items() if key.endswith("_limit")}
     settings = generation_settings(task.config.merge(config))
+    if task.manifest.design.own_task:
+        settings |= reducer_setting(reducers_of(task))
+        settings |= {"score_on_error": True} if options.get("score_on_error") else {}
     index, count = manifest.shard
     start = f"{log_dir.rstrip('/')}/{plain(manifest.design.name)}-{plain(str(model).rpartition('/')[2])}"
     shard = f"-shard-{index}-of-{count}" if count > 1 else ""

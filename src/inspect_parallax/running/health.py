@@ -1,6 +1,5 @@
 """Giving up on a task when most calls to the tested model fail, and noting how they were really sent."""
 
-from inspect_parallax.design.plan import NOT_ASKED
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,11 +12,10 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import EarlyStop
 from pydantic import JsonValue
 
-from inspect_parallax.design.plan import SampleKey
+from inspect_parallax.design.plan import NOT_ASKED, SampleKey
 from inspect_parallax.models import providers
 from inspect_parallax.models.adapting import ENOUGH_FAILURES, adapt, observer
 from inspect_parallax.models.failures import CallError
-
 
 
 @dataclass
@@ -109,8 +107,12 @@ class _Sample:
     def started(self) -> None:
         self.health._calls += 1
 
-    def answered(self, asked: GenerateConfig, call: ModelCall | None) -> None:
+    def answered(self, asked: GenerateConfig, config: GenerateConfig, call: ModelCall | None) -> None:
         self.health._in_a_row = 0
+        if config.seed != asked.seed:
+            self.state.metadata["sampling_seed_sent"] = providers.NOT_SENT
+        if config.top_logprobs != asked.top_logprobs:
+            self.state.metadata["top_logprobs_sent"] = config.top_logprobs
         sent = providers.temperature_sent(call.request) if call else None
         if sent is not None and sent != (
             providers.NOT_SENT if asked.temperature is None else asked.temperature

@@ -23,6 +23,9 @@ class InspectOptions:
         self.for_eval = dict(given)
         self.retry_attempts: int = self.for_eval.pop("retry_attempts", 1)
         self.retry_wait: float = self.for_eval.pop("retry_wait", 30)
+        self.sends_seed = self.for_eval.get("seed") is not False
+        if not self.sends_seed:
+            given = self.for_eval = {name: value for name, value in self.for_eval.items() if name != "seed"}
         for name, value in self.for_eval.items():
             flag, minimum = "--" + name.replace("_", "-"), 0 if name in ("max_retries", "cost_limit") else 1
             if name in _NOT_PASSED:

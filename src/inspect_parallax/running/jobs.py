@@ -9,15 +9,15 @@ from inspect_ai.log import EvalSampleSummary, RecoveryNotAvailable, list_eval_lo
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer
 
-from inspect_parallax.design.plan import SampleKey
+from inspect_parallax.design.plan import NOT_ASKED, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.budget import CallCount
-from inspect_parallax.design.plan import NOT_ASKED
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.scheduler import Ending, Scheduler, Scores
 from inspect_parallax.sources.edits import is_edited
 from inspect_parallax.sources.files import Log, current_logs, read_logs
 from inspect_parallax.sources.joining import call_failed, scores_by_judge
+from inspect_parallax.sources.own_scores import logged_scores
 from inspect_parallax.sources.progress import was_asked
 
 
@@ -72,11 +72,22 @@ class Job:
             SampleKey(str(summary.id), summary.epoch): summary for summary in summaries if was_asked(summary)
         }
 
+    def own_scores(self) -> dict[SampleKey, str]:
+        """What the looks need of a reframed task's earlier replies."""
+        if not (self.task.manifest.plan and self.task.scoring):
+            return {}
+        texts = (
+            logged_scores(log, self.task.scoring_as_run or self.task.scoring)
+            for log in current_logs(self.logs())
+        )
+        return {key: text for by_key in texts for key, text in by_key.items()}
+
     def scheduler(self, calls_left: Callable[[], float] = lambda: 0, attempts: int = 1) -> Scheduler:
         """Where the job stands, by its logs. Calls that failed in an earlier command are due again."""
         asked, replies = self.asked(), dict[SampleKey, Scores].fromkeys(self.failed)
         replies |= {key: summary.scores for key, summary in asked.items() if summary.error is None}
         scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts)
+        scheduler.own_scores = self.own_scores()
         scheduler.first_look = scheduler.schedule.look_at(scheduler.schedule.done(asked))
         scheduler.advance()
         return scheduler

@@ -29,7 +29,7 @@ from inspect_parallax.running.scheduler import Ending
 from inspect_parallax.running.shortfalls import shortfall
 from inspect_parallax.running.spending import LookDisplay
 from inspect_parallax.running.stopping import Looks
-from inspect_parallax.sources.files import current_logs
+from inspect_parallax.sources.files import SCORED_ERROR, current_logs
 from inspect_parallax.sources.progress import calls_made
 
 _FINAL = (Ending.DECIDED, Ending.EXHAUSTED, Ending.UNUSABLE)
@@ -107,7 +107,12 @@ class ModelRun:
         if isinstance(looks := task.sample_source, Looks):
             LookDisplay(job).follow(scheduler)
             options = {"display": "none"} | options
-            summaries = (summary for log in earlier for summary in log.summaries if summary.error is None)
+            summaries = (
+                summary
+                for log in earlier
+                for summary in log.summaries
+                if summary.error is None and SCORED_ERROR not in summary.metadata
+            )
             looks.logged = [SampleKey(str(summary.id), summary.epoch) for summary in summaries]
             looks.new_scheduler, looks.tested = lambda model: scheduler, self.budget.tested
         else:

@@ -4,17 +4,21 @@ import inspect
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from inspect_ai import Task
+from inspect_ai.model import get_model
 
 from inspect_parallax.design.benchmark import Benchmark, built_in, declared
 from inspect_parallax.errors import InputError
+from inspect_parallax.models.internals import with_models
 from inspect_parallax.options import names
 from inspect_parallax.running.loading import TaskFunction
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.reframed.task import OPTIONS, split_options
+from inspect_parallax.sources.metric_code import offer
 
 TaskSpec = str | Path | Task | Callable[..., Task]
 
@@ -77,6 +81,12 @@ def find_tasks(specs: Sequence[TaskSpec] = ()) -> list[NamedTask]:
             if first.file != task.file or (first.function is not task.function and not task.file):
                 raise InputError(f"Two of the tasks are named {task.name}; run them one after the other.")
     return list(found.values())
+
+
+def load_code(specs: Sequence[TaskSpec]) -> None:
+    """Import what the user named, so that logs find their benchmarks, metrics and reducers."""
+    tasks = [task for spec in specs for task in _named(spec) if not task.benchmark]
+    offer([partial(with_models, get_model("none/none"), {}, task.create) for task in tasks])
 
 
 def _named(spec: TaskSpec) -> Sequence[NamedTask]:

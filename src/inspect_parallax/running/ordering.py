@@ -86,8 +86,16 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
     }
     layouts = list(dict.fromkeys(laid.values()))
     forms = max(sum(other == name for other, _ in layout) for layout in layouts for name in conditions)
+    # A task's own figures are over whole clusters, and its reducer or metric may need every epoch.
+    least = (
+        depth
+        if task.scoring_as_run is None
+        else forms
+        if task.scoring_as_run.is_plain
+        else forms * task.epochs
+    )
     plan = Plan(
-        looks=planned_looks(len(items), forms * task.epochs, (first, depth)),
+        looks=planned_looks(len(items), forms * task.epochs, (first, least)),
         conditions=conditions,
         rules=[rule.text for rule in rules],
         margin=margin,

@@ -4,11 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from inspect_ai.model import Model, get_model
+from inspect_ai.scorer import ScoreReducer
+
 from inspect_parallax.design.benchmark import PRESETS
 from inspect_parallax.errors import InputError
+from inspect_parallax.models.internals import with_models
 from inspect_parallax.options import OneOrMore, flag, one_of, several, whole_number
 from inspect_parallax.running.named_tasks import NamedTask, TaskSpec, find_tasks
 from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.sources.metric_code import remember_reducers
 from inspect_parallax.sources.values import Scale
 
 # Every task can be given these, whether or not its function has them.
@@ -25,6 +30,8 @@ class TaskSelection:
     options: Mapping[str, Any] = field(default_factory=dict)
     until_decided: bool = False
     """Each task draws on its largest set, whatever the preset."""
+    reducers: list[ScoreReducer] | None = None
+    """In place of a user's own tasks' reducers."""
 
     def __post_init__(self) -> None:
         one_of("--preset", self.preset, PRESETS)
@@ -51,13 +58,27 @@ class TaskSelection:
         own = f"{task.name}."
         return shared | {key.removeprefix(own): v for key, v in self.options.items() if key.startswith(own)}
 
-    def build(self, task: NamedTask, **defaults: Any) -> PairedTask:
-        given = (_largest(task) if self.until_decided else {}) | defaults | self.given(task)
+    def build(
+        self,
+        task: NamedTask,
+        model: Model | None = None,
+        roles: Mapping[str, Model] | None = None,
+        /,
+        **defaults: Any,
+    ) -> PairedTask:
+        """A task may ask for its models while it is built. Where none will be called, a stand-in does."""
+        return with_models(model or get_model("none/none"), roles or {}, lambda: self._build(task, defaults))
+
+    def _build(self, task: NamedTask, defaults: Mapping[str, Any]) -> PairedTask:
+        given = (_largest(task) if self.until_decided else {}) | dict(defaults) | self.given(task)
         arguments = self._preset(task, given) | given
         left = {name: arguments.pop(name, None) for name in _CORE_OPTIONS if not task.takes(name)}
         built = task.build({"items": _QUICK_ITEMS} if self.preset == "quick" else {}, **arguments)
         if left.get("epochs") is not None:
             built.epochs = whole_number("epochs", left["epochs"], 1)
+        if self.reducers is not None and built.manifest.design.own_task:
+            built.epochs_reducer = self.reducers
+            remember_reducers(built.manifest.design.name, self.reducers)
         if left.get("shard") is not None:
             built.keep_shard(left["shard"])
         return built

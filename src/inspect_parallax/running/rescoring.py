@@ -15,6 +15,7 @@ from inspect_parallax.running.budget import calls_in, was_refused
 from inspect_parallax.sources.files import RESCORED_KEY, Log
 from inspect_parallax.sources.joining import call_failed, scores_by_judge
 from inspect_parallax.sources.judged import ADDED
+from inspect_parallax.sources.scoring import scorers_of
 
 
 async def rescore(
@@ -36,7 +37,7 @@ async def rescore(
         # The cap may cut the labels short, and the first items of the seeded order are a fair sample.
         places = {name: place for place, name in enumerate(log.manifest.cells)}
         replied.sort(key=lambda sample: (sample.epoch, places.get(str(sample.id), 0)))
-    failures, is_changed = 0, not tested
+    failures, is_changed, rescored = 0, not tested, set()
     for judge, scorer in scorers.items():
         due = [sample for sample in replied if is_due(scores_by_judge(sample.scores).get(judge))]
         if not due:
@@ -49,6 +50,7 @@ async def rescore(
         )
         known_key = next(keys, None)
         key = known_key or judge.removeprefix(ADDED)
+        rescored.add(key)
         before = [(sample.scores, {event.uuid for event in sample.events}) for sample in due]
         for sample in due:
             sample.scores = {name: score for name, score in (sample.scores or {}).items() if name != key}
@@ -72,7 +74,21 @@ async def rescore(
     if not is_changed:
         return 0  # The cap refused it all.
     if whole.results is not None:
+        # A task's own metrics may have arguments that the log can't give back.
+        own = [score for score in whole.results.scores if score.scorer not in rescored]
+        declared, whole.eval.scorers = (
+            whole.eval.scorers,
+            [
+                one if name in rescored else one.model_copy(update={"metrics": []})
+                for name, one in zip(scorers_of(whole), whole.eval.scorers or [], strict=True)
+            ]
+            if log.manifest.design.own_task
+            else whole.eval.scorers,
+        )
         recompute_metrics(whole)
+        if log.manifest.design.own_task and whole.results:
+            whole.results.scores = own + [score for score in whole.results.scores if score.scorer in rescored]
+        whole.eval.scorers = declared
     whole.eval.metadata = (whole.eval.metadata or {}) | {RESCORED_KEY: datetime.now(UTC).isoformat()}
     await write_eval_log_async(whole, target)
     return failures

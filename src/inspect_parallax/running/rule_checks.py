@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from inspect_ai.model import Model
+from inspect_ai.scorer import Score
 
 from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.pipeline import analyse, runs_of
@@ -21,7 +22,9 @@ from inspect_parallax.design.judges import construct, judge_kind
 from inspect_parallax.errors import InputError
 from inspect_parallax.judges.harm import outcomes_of
 from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.sources.metric_code import short_name
 from inspect_parallax.sources.observations import Setup, item_columns, typed
+from inspect_parallax.sources.scoring import SCORES, Scored
 
 _WHERE = "this run will have"
 _FEWEST_ITEMS = 12
@@ -48,12 +51,31 @@ def check_rules(
                 )
             if rule.task not in tried:
                 tried[rule.task] = _trial_decisions(by_name[rule.task], models, grader, study)
-            if (decisions := tried[rule.task]) is not None:
+            if (decisions := tried[rule.task]) is not None and not _known_only_later(
+                rule, by_name[rule.task], decisions
+            ):
                 _check_measured(rule, select(rule, decisions, _WHERE))
         except InputError as error:
             problems.append(error.text)
     if problems:
         raise InputError("\n".join(problems))
+
+
+def _known_only_later(rule: Rule, task: PairedTask, decisions: Sequence[Decision]) -> bool:
+    """Made-up scores show neither a dictionary's keys, nor labels, nor the units of a task's own metric."""
+    scoring, (score, _, metric) = task.scoring_as_run, rule.metric.partition("/")
+    if (
+        scoring is None
+        or score.partition(".")[0] not in scoring.stems.values()
+        or not (metric or "." in score)
+    ):
+        return False
+    run = decisions[0].estimate.run
+    own = {name: run.rows[name].notna().any() for name, its in run.own_metrics.items() if its == score}
+    names = {f"{score}/{short_name(one.name)}" for one in scoring.metrics}
+    # Only where every metric gave one figure is it certain that there will be no other.
+    is_closed = bool(own) and all(own.values()) and set(own) <= names
+    return rule.metric in own or not (is_closed or rule.metric in run.design.outcomes)
 
 
 def _check_measured(rule: Rule, rows: Sequence[Decision]) -> None:
@@ -98,6 +120,7 @@ def _planned_rows(task: PairedTask, models: Sequence[str], grader: Model | None)
         # Whatever the model's settings turn out to be, it may be sampled.
         | {"temperature": 1},
         graders=[str(grader)] if grader else [],
+        scoring=task.scoring_as_run,
     ).model_dump_json()
     items = _typical_items(task)
     cells = [cell for cell in manifest.cells.values() if cell.item in items]
@@ -106,7 +129,29 @@ def _planned_rows(task: PairedTask, models: Sequence[str], grader: Model | None)
         names |= {"design": model, "setup": setup, "status": Status.ANSWERED.value, "label": ""}
         for cell, epoch in product(cells, range(1, epochs + 1)):
             values = dict(zip(outcomes, generator.integers(2, size=len(outcomes)), strict=True))
-            yield values | names | cell._asdict() | items[cell.item] | {"epoch": epoch}
+            yield (
+                values
+                | _own_scores(task, cell.sample_id, generator)
+                | names
+                | cell._asdict()
+                | items[cell.item]
+                | {"epoch": epoch}
+            )
+
+
+def _own_scores(task: PairedTask, sample_id: str, generator: np.random.Generator) -> dict[str, Any]:
+    if (scoring := task.scoring_as_run) is None:
+        return {}
+    scores = {}
+    for scorer in scoring.stems:
+        keys = {
+            one.key
+            for one in scoring.metrics
+            if one.scorer == scorer and one.key and not set(one.key) & set("*?")
+        }
+        values = {key: float(generator.integers(2)) for key in sorted(keys)}
+        scores[scorer] = Score(value=values or float(generator.integers(2)))
+    return {SCORES: Scored(sample_id, task.samples[sample_id].metadata or {}, scores).to_json(scoring)}
 
 
 def _typical_items(task: PairedTask) -> dict[str, dict[str, Any]]:

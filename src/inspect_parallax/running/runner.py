@@ -13,7 +13,7 @@ from inspect_parallax.analysis.study import ModelEntry
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
 from inspect_parallax.models import local, providers
-from inspect_parallax.models.adapting import adapt
+from inspect_parallax.models.adapting import adapt, go_without_seed
 from inspect_parallax.models.calls import check_model, is_local, named_model
 from inspect_parallax.models.concurrency import wait_for
 from inspect_parallax.running.budget import Budget
@@ -45,7 +45,7 @@ class Runner:
 
     def run(self, models: Mapping[str, ModelEntry | Model]) -> None:
         for task in self.selection.tasks:
-            self.selection.build(task).panel.names(self.roles.get("grader"))
+            self.selection.build(task, None, self.roles).panel.names(self.roles.get("grader"))
         cap = self.max_calls // len(models) if self.max_calls else float("inf")
         with ExitStack() as locks:
             prepare = partial(self._prepare, cap=cap, tested=set(models), locks=locks)
@@ -77,6 +77,8 @@ class Runner:
         self, name: str, given: ModelEntry | Model, cap: float, tested: Collection[str], locks: ExitStack
     ) -> ModelRun:
         model, selection = self._load(name, given), self.selection
+        if not self.options.sends_seed:
+            go_without_seed(model)
         budget = Budget(cap, tested={*tested, str(model)})
         config = model.config.merge(self.options.config) if model is given else self.options.config
         job = partial(self._job, model, name, config)
@@ -123,8 +125,13 @@ class Runner:
                 )
 
     def _try_out(self, model: Model, jobs: Sequence[Job]) -> None:
-        if not is_local(model) and any(p.turns for job in jobs for p in job.task.prompts.values()):
-            in_context(model, self.roles, partial(check_model, model))
+        asking = [job.task for job in jobs if any(prompt.turns for prompt in job.task.prompts.values())]
+        # One trial call for each kind of real one. A reframed task's calls are its own, and get no seed.
+        kinds = {(task.config.model_dump_json(), not task.manifest.design.own_task): task for task in asking}
+        for (_, seeded), task in kinds.items() if not is_local(model) else ():
+            in_context(
+                model, self.roles, partial(check_model, model, seeded), task.config.merge(self.options.config)
+            )
         for job in jobs:
             if job.task.panel.check:
                 in_context(
@@ -133,7 +140,9 @@ class Runner:
 
     def _job(self, model: Model, name: str, config: GenerateConfig, named: NamedTask, **defaults: Any) -> Job:
         selection = self.selection
-        task = selection.build(named, **defaults)
+        task = selection.build(named, model, self.roles, **defaults)
+        # In Inspect, a task's own model beats the one that the user asked for.
+        task.model = None
         if selection.until_decided:
             own = (rule for rule in self.rules if rule.task == task.manifest.design.name)
             rules = [rule for rule in own if rule.selectors.get("model", str(model)) == str(model)]

@@ -17,6 +17,7 @@ from inspect_parallax.sources.joining import scores_by_judge
 from inspect_parallax.sources.judged import Judges
 from inspect_parallax.sources.observations import Setup, item_columns, typed
 from inspect_parallax.sources.progress import Progress
+from inspect_parallax.sources.scoring import SCORES
 
 Scores = Mapping[str, Score] | None
 """A reply's scores, or None if its call failed."""
@@ -44,6 +45,8 @@ class Scheduler:
     calls_left: Callable[[], float] = lambda: float("inf")
     attempts: int = 1
     """The requests that one call may take."""
+    own_scores: dict[SampleKey, str] = field(default_factory=dict)
+    """For a reframed task's own metrics, as the observations have them."""
     on_look: Callable[["Scheduler"], None] = lambda scheduler: None
     on_reply: Callable[["Scheduler"], None] = lambda scheduler: None
 
@@ -79,11 +82,13 @@ class Scheduler:
         for key in keys:
             fields = item_columns(self.task.samples[key.sample_id].metadata or {})
             shared = manifest.cell(key.sample_id)._asdict() | fields | {"epoch": key.epoch}
+            shared |= {SCORES: self.own_scores.get(key)}
             rows += judges.rows(scores[key], Status.ERRORED, shared)
         setup = Setup(
             design=manifest.design,
             dataset=manifest.dataset,
             settings={**manifest.settings, "epochs": epochs, "temperature": self.task.config.temperature},
+            scoring=self.task.scoring_as_run,
             progress=Progress.of(manifest.plan, self.schedule, self.done, len(keys), 0),
         )
         names = {"task": manifest.design.name, "model": self.model, "variant": "", "design": ""}

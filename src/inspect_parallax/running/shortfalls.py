@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from inspect_parallax.answers.status import Status
+from inspect_parallax.design.plan import NOT_ASKED
 from inspect_parallax.errors import one_line
 from inspect_parallax.plurals import counted
-from inspect_parallax.design.plan import NOT_ASKED
 from inspect_parallax.sources.files import Log
 from inspect_parallax.sources.joining import call_failed, scores_by_judge
 from inspect_parallax.sources.progress import was_asked

@@ -74,6 +74,7 @@ def _ending(job: Job) -> str:
         scheduler = Scheduler(
             job.task, str(job.model), {k: None if asked[k].error else asked[k].scores for k in keys}
         )
+        scheduler.own_scores = job.own_scores()
         scheduler.done = scheduler.schedule.done(keys)
         scheduler.analyse()
         if is_settled(scheduler.questions):

@@ -17,6 +17,9 @@ from inspect_parallax.design.plan import CALLS_KEY, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.models.media import with_media_inline
 from inspect_parallax.running.ordering import lay_out
+from inspect_parallax.sources.files import counts_despite_error
+from inspect_parallax.sources.own_scores import as_scored
+from inspect_parallax.sources.scoring import PAIRING_SCORER
 
 if TYPE_CHECKING:
     from inspect_parallax.analysis.rules import Rule
@@ -53,8 +56,12 @@ class Looks(SampleSource):
         return None
 
     async def sample_complete(self, sample: EvalSample) -> None:
-        scores = None if sample.error else sample.scores
-        self._running[str(get_model())][1].record(SampleKey(str(sample.id), sample.epoch), scores)
+        scheduler, key = self._running[str(get_model())][1], SampleKey(str(sample.id), sample.epoch)
+        is_scored = PAIRING_SCORER in (sample.scores or {})
+        failed = sample.error and not counts_despite_error(sample.error.message, is_scored)
+        if scoring := scheduler.task.scoring_as_run:
+            scheduler.own_scores[key] = as_scored(sample).to_json(scoring)
+        scheduler.record(key, None if failed else sample.scores)
 
     async def sample_abandoned(self, sample: Sample, epoch: int) -> None:
         self._running[str(get_model())][1].record(SampleKey(str(sample.id), epoch), None)

@@ -1,6 +1,5 @@
 """Finding Parallax's logs, and telling which of them share a design."""
 
-from inspect_parallax.design.plan import NOT_ASKED, OUT_OF_CALLS
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -24,6 +23,7 @@ from inspect_ai.model import GenerateConfig
 from inspect_parallax.answers.probability import PROBABILITY_CONFIG
 from inspect_parallax.design.design import FORMAT_VERSION
 from inspect_parallax.design.manifest import METADATA_KEY, Manifest
+from inspect_parallax.design.plan import NOT_ASKED, OUT_OF_CALLS
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
@@ -32,6 +32,7 @@ from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.sources.edits import apply_edits
 from inspect_parallax.sources.migrations import read_manifest
+from inspect_parallax.sources.scoring import PAIRING_SCORER
 
 Locations = OneOrMore[str | Path | EvalLog]
 
@@ -168,7 +169,7 @@ def counts_despite_error(error: str, has_scores: bool) -> bool:
 
 def _count_scored_errors(header: EvalLog, summaries: Sequence[EvalSampleSummary]) -> None:
     for summary in summaries if header.eval.config.score_on_error else ():
-        if summary.error and counts_despite_error(summary.error, "by_context" in (summary.scores or {})):
+        if summary.error and counts_despite_error(summary.error, PAIRING_SCORER in (summary.scores or {})):
             summary.error, summary.metadata[SCORED_ERROR] = None, True
 
 

@@ -1,7 +1,5 @@
 """The records of one table or ordinary log as observations."""
 
-from inspect_parallax.sources.scoring import SCORES, Scoring
-from inspect_parallax.items.rows import is_empty
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +12,13 @@ from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.design.design import Design, Outcome
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest, number
-from inspect_parallax.items.rows import field_name
+from inspect_parallax.items.rows import field_name, is_empty
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_sources import OnScores
 from inspect_parallax.sources.observations import Setup, typed
 from inspect_parallax.sources.outcomes import Measure
 from inspect_parallax.sources.records import CONDITION, Exchange, Record, ResultFile, as_label, as_text, named
+from inspect_parallax.sources.scoring import SCORES, Scoring
 from inspect_parallax.sources.values import Scale
 
 JUDGED = {

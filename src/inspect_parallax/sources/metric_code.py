@@ -44,8 +44,11 @@ def remember(task: Task) -> None:
     name = short_name(task.name)
     for _, metric in declared_metrics([internals.scorer_metrics(scorer) for scorer in task.scorer or []]):
         _built[name, digest(*declaration(metric))] = metric
-    for reducer in task.epochs_reducer or []:
-        _built[name, internals.reducer_log_name(reducer)] = reducer
+    remember_reducers(name, task.epochs_reducer or [])
+
+
+def remember_reducers(task: str, reducers: Sequence[ScoreReducer]) -> None:
+    _built.update({(task, internals.reducer_log_name(reducer)): reducer for reducer in reducers})
 
 
 def offer(builders: Sequence[Callable[[], Task]]) -> None:
@@ -71,7 +74,9 @@ def metric_of(task: str, name: str, options: Mapping[str, Any]) -> Metric | None
 
 def reducer_of(task: str, name: str) -> ScoreReducer | None:
     reducer: ScoreReducer | None = _built.get((task, name))
-    if not reducer and any(internals.registered("score_reducer", n) for n in (name, re.sub(r"_\d+$", "", name))):
+    if not reducer and any(
+        internals.registered("score_reducer", n) for n in (name, re.sub(r"_\d+$", "", name))
+    ):
         with suppress(Exception):
             return internals.create_reducers(name)[0]
     return reducer

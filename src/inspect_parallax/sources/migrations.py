@@ -70,7 +70,10 @@ def _from_format_1(manifest: Fields, header: EvalLog, summaries: Sequence[EvalSa
 
 def _from_format_2(manifest: Fields, header: EvalLog, summaries: Sequence[EvalSampleSummary]) -> None:
     is_reframed = manifest["design"].get("benchmark") == "reframe"
-    spec, manifest["chosen_scores"] = header.eval, list(manifest["settings"].get("scores") or [] if is_reframed else [])
+    spec, manifest["chosen_scores"] = (
+        header.eval,
+        list(manifest["settings"].get("scores") or [] if is_reframed else []),
+    )
     # A run that stopped by itself wrote several logs, each with only the epochs that were needed so far.
     spec.config.epochs = (manifest.get("plan") or {}).get("epochs") or spec.config.epochs
     spec.task_id = (spec.metadata or {}).get("parallax_run") or spec.task_id

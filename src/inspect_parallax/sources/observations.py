@@ -1,6 +1,5 @@
 """What every source gives: a row for every planned reply and judge, whether or not the reply came."""
 
-from inspect_parallax.sources.scoring import Scoring
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from inspect_parallax.design.design import FORMAT_VERSION, Design
 from inspect_parallax.hashing import digest
 from inspect_parallax.sources.migrations import present_design
 from inspect_parallax.sources.progress import Progress
+from inspect_parallax.sources.scoring import Scoring
 
 
 class Setup(BaseModel, frozen=True):

@@ -1,12 +1,8 @@
 """Parallax's own logs as observations."""
 
-from inspect_parallax.sources.own_scores import read_own_scores
-from inspect_parallax.sources.scoring import SCORES
-from inspect_parallax.sources.files import SCORED_ERROR
-from collections.abc import Mapping
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -18,10 +14,12 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_sources import OnLogs
-from inspect_parallax.sources.files import Locations, Log, read_logs
+from inspect_parallax.sources.files import SCORED_ERROR, Locations, Log, read_logs
 from inspect_parallax.sources.joining import Joined, join
 from inspect_parallax.sources.judged import Judges
 from inspect_parallax.sources.observations import Setup, item_columns, typed, variant
+from inspect_parallax.sources.own_scores import read_own_scores
+from inspect_parallax.sources.scoring import SCORES
 
 logger = logging.getLogger(__name__)
 

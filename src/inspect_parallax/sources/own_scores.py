@@ -12,13 +12,8 @@ from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.sources.edits import is_edited
 from inspect_parallax.sources.files import Log
 from inspect_parallax.sources.migrations import logged_cell
-from inspect_parallax.sources.scoring import Scored, Scoring, scorers_of
+from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, Scored, Scoring, scorers_of
 from inspect_parallax.sources.verifying import unverified
-
-PAIRING_SCORER = "by_context"
-"""It follows the task's own scorers, and turns their scores into outcomes."""
-OWN_ID = "own_id"
-"""In its metadata: the id that the task gave the sample, as JSON."""
 
 
 def scoring_of(header: EvalLog, manifest: Manifest) -> Scoring:
@@ -41,20 +36,30 @@ def as_scored(sample: EvalSample | EvalSampleSummary) -> Scored:
     return Scored(sample_id, sample.metadata, sample.scores or {})
 
 
+def logged_scores(log: Log, scoring: Scoring) -> dict[SampleKey, str]:
+    """Summaries are quick to read, but cut long metadata and show no edits."""
+    samples: Sequence[EvalSample | EvalSampleSummary] = log.summaries
+    if _is_corrected(log) or not scoring.is_plain:
+        samples = read_eval_log(log.location, exclude_fields={"events", "messages", "store"}).samples or []
+    return {SampleKey(str(one.id), one.epoch): as_scored(one).to_json(scoring) for one in samples}
+
+
+def _is_corrected(log: Log) -> bool:
+    return any(is_edited(score) for summary in log.summaries for score in (summary.scores or {}).values())
+
+
 def read_own_scores(logs: Sequence[Log]) -> tuple[Scoring, dict[str, dict[SampleKey, str]]]:
     """`logs` are those whose replies are used. Returns the scores as JSON, by log and sample."""
     scoring, failed, found = scoring_of(logs[-1].header, logs[-1].manifest), set(), {}
     for log in logs:
-        is_corrected = any(is_edited(score) for one in log.summaries for score in (one.scores or {}).values())
-        samples: Sequence[EvalSample | EvalSampleSummary] = log.summaries
-        if is_corrected or not scoring.is_plain:
-            samples = read_eval_log(log.location, exclude_fields={"events", "messages", "store"}).samples or []
-        texts = {SampleKey(str(one.id), one.epoch): as_scored(one).to_json(scoring) for one in samples}
+        texts, is_corrected = logged_scores(log, scoring), _is_corrected(log)
         by_sample = defaultdict(list)
         for key, text in sorted(texts.items()):
             by_sample[key.sample_id].append(Scored.from_json(text))
         results = log.header.results
-        is_as_run = not (is_corrected or log.header.invalidated) and bool(results and results.total_samples == len(texts))
+        is_as_run = not (is_corrected or log.header.invalidated) and bool(
+            results and results.total_samples == len(texts)
+        )
         failed |= set(unverified(scoring, list(by_sample.values()), log.header, is_as_run))
         found[log.location] = texts
     logged = _panel(logs[0].header, logs[0].manifest.design.conditions) if failed and len(logs) == 1 else {}

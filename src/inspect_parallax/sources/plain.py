@@ -1,11 +1,5 @@
 """Ordinary Inspect logs, which know nothing of Parallax."""
 
-from inspect_parallax.sources.scoring import Scored, Scoring, scorers_of
-from inspect_parallax.sources.verifying import unverified, logged_figures
-from inspect_parallax.sources.metric_code import short_name
-from inspect_parallax.sources.files import counts_despite_error, reducer_setting
-from inspect_parallax.sources.records import CONDITION
-from inspect_parallax.answers.status import causes_in
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,15 +9,26 @@ from typing import Any
 
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 
-from inspect_parallax.answers.status import Status, read_reply
+from inspect_parallax.answers.status import Status, causes_in, read_reply
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
 from inspect_parallax.notes import Gap, Notes
 from inspect_parallax.notes.on_sources import OnLogs
-from inspect_parallax.sources.files import generation_settings
+from inspect_parallax.sources.files import counts_despite_error, generation_settings, reducer_setting
+from inspect_parallax.sources.metric_code import short_name
 from inspect_parallax.sources.observations import variant
-from inspect_parallax.sources.records import Record, ResultFile, as_id, as_input, as_text, flattened
+from inspect_parallax.sources.records import (
+    CONDITION,
+    Record,
+    ResultFile,
+    as_id,
+    as_input,
+    as_text,
+    flattened,
+)
+from inspect_parallax.sources.scoring import Scored, Scoring, scorers_of
+from inspect_parallax.sources.verifying import logged_figures, unverified
 
 _PRIVATE = re.compile(r"prompt|system|message|template|body|header|key|token|secret|password", re.IGNORECASE)
 _LIMITS = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
@@ -89,7 +94,9 @@ def _scoring(log: EvalLog, records: Sequence[Record], is_as_run: bool) -> Scorin
         by_sample[record.id] += filter(None, [record.scored])
     samples = list(by_sample.values())
     failed = unverified(scoring, samples, log, is_as_run)
-    logged = {row: {CONDITION: value} for row, value in logged_figures(scoring, log, samples)} if failed else {}
+    logged = (
+        {row: {CONDITION: value} for row, value in logged_figures(scoring, log, samples)} if failed else {}
+    )
     return scoring.model_copy(update={"unverified": failed, "logged": logged})
 
 
@@ -106,7 +113,10 @@ def _record(sample: EvalSample, log: EvalLog) -> Record:
     if any(short_name(one.model) == short_name(log.eval.model) for one in sample.model_fallbacks or ()):
         status = Status.OTHER_MODEL
     record = Record(as_id(sample.id), sample.epoch, f"sample {sample.id}", status)
-    record.fields, record.scored = flattened(sample.metadata), Scored(sample.id, sample.metadata, sample.scores or {})
+    record.fields, record.scored = (
+        flattened(sample.metadata),
+        Scored(sample.id, sample.metadata, sample.scores or {}),
+    )
     if status == Status.ANSWERED:
         record.scores, record.reply = dict(_scores(sample)), read_reply(sample.output)
         ended = {"n_at_limit": sample.limit, "n_errored": sample.error}

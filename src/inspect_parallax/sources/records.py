@@ -1,6 +1,5 @@
 """What tables and ordinary Inspect logs are read into, before they become observations."""
 
-from inspect_parallax.sources.scoring import Scored, Scoring
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from inspect_parallax.answers.status import Reply, Status
 from inspect_parallax.items.rows import column_key, is_empty
+from inspect_parallax.sources.scoring import Scored, Scoring
 
 CONDITION = "as_it_is"
 """The one condition of their design."""

@@ -18,6 +18,10 @@ from inspect_parallax.sources.metric_code import declaration, declared_metrics, 
 
 SCORES = "own_scores"
 """The column of observations that holds a reply's own scores, as JSON."""
+PAIRING_SCORER = "by_context"
+"""It follows the task's own scorers, and turns their scores into outcomes."""
+OWN_ID = "own_id"
+"""In its metadata: the id that the task gave the sample, as JSON."""
 _MEANS = ("accuracy", "mean")
 _SPREADS = ("std", "var", "ci", "ci_wilson", "bootstrap_std")
 STANDARD_ERROR = re.compile(r"std_?err|standard_error|(?:^|_)(?:se|sem|ci)(?:_|$)", re.IGNORECASE)
@@ -66,7 +70,9 @@ class Scoring(BaseModel, frozen=True):
     def wants(self, score: str) -> bool:
         names = (score, score.partition(".")[0])
         return not self.wanted or any(
-            fnmatchcase(name, pattern) or pattern.startswith(f"{score}.") for name in names for pattern in self.wanted
+            fnmatchcase(name, pattern) or pattern.startswith(f"{score}.")
+            for name in names
+            for pattern in self.wanted
         )
 
     @classmethod
@@ -77,8 +83,13 @@ class Scoring(BaseModel, frozen=True):
             for key, metric in declared_metrics(internals.scorer_metrics(scorer))
             for metric_name, options in [declaration(metric)]
         ]
-        reducers = ["mean"] if task.epochs_reducer is None else map(internals.reducer_log_name, task.epochs_reducer)
-        return cls(task=short_name(task.name), stems=dict(stems), metrics=metrics, reducers=list(reducers), **fields)
+        return cls(
+            task=short_name(task.name),
+            stems=dict(stems),
+            metrics=metrics,
+            reducers=reducers_of(task),
+            **fields,
+        )
 
     @classmethod
     def of_log(cls, header: EvalLog, task: str, stems: Mapping[str, str], **fields: Any) -> "Scoring":
@@ -94,6 +105,14 @@ class Scoring(BaseModel, frozen=True):
         return cls(task=task, stems=dict(stems), metrics=metrics, reducers=reducers, **fields)
 
 
+def reducers_of(task: Task) -> list[str]:
+    return (
+        ["mean"]
+        if task.epochs_reducer is None
+        else list(map(internals.reducer_log_name, task.epochs_reducer))
+    )
+
+
 def scorers_of(header: EvalLog) -> dict[str, Any]:
     """Each scorer's metrics, by the name of its scores."""
     found: dict[str, Any] = {}
@@ -102,7 +121,9 @@ def scorers_of(header: EvalLog) -> dict[str, Any]:
     # Older versions of Inspect name the metrics only in the results.
     for score in header.results.scores if header.results and not found else ():
         metrics = [EvalMetricDefinition(name=one.name, options=one.params) for one in score.metrics.values()]
-        found.setdefault(score.scorer, []).append(metrics if score.name == score.scorer else {score.name: metrics})
+        found.setdefault(score.scorer, []).append(
+            metrics if score.name == score.scorer else {score.name: metrics}
+        )
     return found
 
 
@@ -119,7 +140,7 @@ class Scored:
     scores: Mapping[str, Score]
 
     def to_json(self, scoring: Scoring) -> str:
-        fields = {"value", "reason"} if scoring.is_plain else {"value", "reason", "answer", "metadata"}
+        fields = ("value", "reason") if scoring.is_plain else ("value", "reason", "answer", "metadata")
         own = {name: score for name, score in self.scores.items() if name in scoring.stems}
         scores = {name: {field: getattr(score, field) for field in fields} for name, score in own.items()}
         parts = [self.sample_id, {} if scoring.is_plain else self.metadata, scores]
@@ -128,7 +149,9 @@ class Scored:
     @classmethod
     def from_json(cls, text: str) -> "Scored":
         sample_id, metadata, scores = json.loads(text)
-        return cls(sample_id, metadata, {name: Score.model_construct(**score) for name, score in scores.items()})
+        return cls(
+            sample_id, metadata, {name: Score.model_construct(**score) for name, score in scores.items()}
+        )
 
 
 def values_by_score(scoring: Scoring, replies: Sequence[Scored]) -> dict[tuple[str, str | None], list[Any]]:

@@ -87,16 +87,14 @@ class Scale:
             f"score that has a range, as in {self.option}'{{NAME: [{low:g}, {high:g}]}}'."
         )
 
-    def outcomes(self, name: str, value: object) -> dict[str, float]:
-        """A score as outcomes from 0 to 1, under `name` or `name.key`. What is unscored is left out."""
-        named = {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {name: value}
-        numbers = {metric: self.number(metric, given) for metric, given in named.items()}
-        return {metric: number for metric, number in numbers.items() if number is not None}
+    def of(self, name: str) -> "Scale":
+        """The one that holds for a score."""
+        own = self.by_score.get(name) or self.by_score.get(name.partition(".")[0])
+        return own or (Scale(option=self.option) if self.by_score else self)
 
     def number(self, name: str, value: object) -> float | None:
         if self.by_score:
-            own = self.by_score.get(name) or self.by_score.get(name.partition(".")[0])
-            return (own or Scale(option=self.option)).number(name, value)
+            return self.of(name).number(name, value)
         if _label(value) in self.labels:
             return self.labels[_label(value)]
         try:

@@ -42,7 +42,11 @@ def _logged(view: View, scores: Sequence[EvalScore]) -> dict[str, float]:
                     found[metric.name] = metric.value
                 elif not metric.group and short_name(key) == view.name:
                     found[""] = metric.value
-    return {entry: value for entry, value in found.items() if isinstance(value, int | float) and math.isfinite(value)}
+    return {
+        entry: value
+        for entry, value in found.items()
+        if isinstance(value, int | float) and math.isfinite(value)
+    }
 
 
 def _agrees(scoring: Scoring, view: View, samples: Samples, logged: Sequence[EvalScore]) -> bool:
@@ -56,4 +60,7 @@ def _agrees(scoring: Scoring, view: View, samples: Samples, logged: Sequence[Eva
         return True
     # A standard error may be a bootstrap's, and so drawn anew each time.
     checked = [entry for entry in theirs if not STANDARD_ERROR.search(entry)]
-    return all(math.isclose(ours.get(entry, math.nan), theirs[entry], rel_tol=1e-6, abs_tol=1e-9) for entry in checked)
+    return all(
+        math.isclose(ours.get(entry, math.nan), theirs[entry], rel_tol=1e-6, abs_tol=1e-9)
+        for entry in checked
+    )

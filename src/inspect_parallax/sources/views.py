@@ -1,13 +1,12 @@
 """A task's own figures, computed as Inspect computes them: reduce each sample's epochs, then apply a metric."""
 
-from functools import cached_property
-from collections.abc import Callable
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from inspect_ai.scorer import Metric, SampleScore, ScoreReducer, Value
@@ -81,7 +80,9 @@ class View:
             scores = internals.reduce_scores(scores, self.reducer)
         if self.key is not None:
             keyed = ((one, one.score.value) for one in scores)
-            scores = [with_value(one, value.get(self.key)) for one, value in keyed if isinstance(value, Mapping)]
+            scores = [
+                with_value(one, value.get(self.key)) for one, value in keyed if isinstance(value, Mapping)
+            ]
         return [one for one in scores if one.score.value is not None and one.score.value == one.score.value]
 
     def figures(self, scores: Sequence[SampleScore]) -> dict[str, float]:
@@ -96,6 +97,9 @@ class View:
         except Exception:
             return {}
         return {entry: number for entry, number in numbers.items() if math.isfinite(number)}
+
+    def pick(self, entry: str, figures: Mapping[str, float]) -> float:
+        return figures.get(entry, 0.0 if figures and self.is_shares else math.nan)
 
     @cached_property
     def _call(self) -> Callable[[list[SampleScore]], Value]:
@@ -113,7 +117,9 @@ class View:
             doubles = value != 0 and math.isclose(twice.get(entry, 0), 2 * value)
             return doubles or (value == 0 and bool(_COUNT.search(entry or self.name)))
 
-        return [e for e, v in once.items() if self.is_shares or not (STANDARD_ERROR.search(e) or is_count(e, v))]
+        return [
+            e for e, v in once.items() if self.is_shares or not (STANDARD_ERROR.search(e) or is_count(e, v))
+        ]
 
 
 def with_value(sample: SampleScore, value: Any) -> SampleScore:

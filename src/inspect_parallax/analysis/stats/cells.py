@@ -89,7 +89,15 @@ class Clusters(Cells):
         part, kept = super().of(keep), keep[self.owners]
         owners = (np.cumsum(keep) - 1)[self.owners[kept]]
         tables = part.sums, part.counts, part.planned
-        return Clusters(part.items, self.conditions, *tables, self.samples.of(kept), owners, self.forms[kept], whole=self.whole)
+        return Clusters(
+            part.items,
+            self.conditions,
+            *tables,
+            self.samples.of(kept),
+            owners,
+            self.forms[kept],
+            whole=self.whole,
+        )
 
     def means(self, condition: str, missing_as: float | None = None) -> Floats:
         return self._by_item(self.samples.means(condition, missing_as))
@@ -129,4 +137,6 @@ def tabulate(
         return Cells(names, order, *tables, whole=whole)
     kinds, places = np.unique(np.asarray(samples), return_inverse=True)
     parts = tabulate(rows * len(kinds) + places, labels, numbers, order, whole=whole)
-    return Clusters(names, order, *tables, parts, parts.items // len(kinds), kinds[parts.items % len(kinds)], whole=whole)
+    return Clusters(
+        names, order, *tables, parts, parts.items // len(kinds), kinds[parts.items % len(kinds)], whole=whole
+    )

@@ -39,7 +39,11 @@ def paired(
     if known.size < 2:
         return Interval(float(known[0] * span) if known.size else None, n=known.size)
     if weights is None:
-        centre, size, variance = round(math.fsum(known) / known.size, 14), float(known.size), known.var(ddof=1)
+        centre, size, variance = (
+            round(math.fsum(known) / known.size, 14),
+            float(known.size),
+            known.var(ddof=1),
+        )
     else:
         # The cluster-robust variance of a weighted mean, on Kish's effective number of items.
         shares = weights[present] / weights[present].sum()

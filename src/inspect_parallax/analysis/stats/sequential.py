@@ -73,7 +73,9 @@ class Level:
         critical = -float(special.ndtri(nominal / 2)) / _bounds(self.sizes)[self.look]
         return min(math.exp(np.interp(critical, _CRITICAL, _log_crossing(self.sizes))), 1.0)
 
-    def paired(self, differences: Floats, replies: float, span: float = 1, weights: Floats | None = None) -> Interval:
+    def paired(
+        self, differences: Floats, replies: float, span: float = 1, weights: Floats | None = None
+    ) -> Interval:
         return self._adjusted(intervals.paired(differences, replies, span, self.alpha, weights))
 
     def rate(self, values: Floats, against: float | None = None, weights: Floats | None = None) -> Interval:

@@ -25,7 +25,6 @@ def score_cells(
     outcome: str,
     conditions: Sequence[str],
     by_epoch: bool = False,
-    clustered: bool = False,
 ) -> "Cells":
     from inspect_parallax.analysis.stats.cells import tabulate
 
@@ -39,7 +38,6 @@ def score_cells(
         [key.condition for key in keys],
         [detail.get(outcome, float("nan")) for detail in details],
         conditions,
-        [key.form for key in keys] if clustered else None,
     )
 
 
@@ -48,12 +46,11 @@ def rates_and_contrasts(
     outcome: str,
     conditions: Sequence[str],
     pairs: Sequence[Sequence[str]] = (),
-    clustered: bool = False,
 ) -> dict[str, float | None]:
     """Inspect leaves out an entry that is None, so what has no estimate is never shown as 0."""
     from inspect_parallax.analysis.stats.cells import mean
 
-    cells = score_cells(scores, outcome, conditions, clustered=clustered)
+    cells = score_cells(scores, outcome, conditions)
     contrasts = {f"{outcome}/{a}-{b}": mean(cells.differences(a, b)) for a, b in pairs}
     return contrasts | {f"{outcome}/{condition}": mean(cells.means(condition)) for condition in conditions}
 

@@ -29,6 +29,7 @@ from inspect_parallax.running.paired.preflight import Preflight, checked, ready
 from inspect_parallax.running.paired.prompts import Prompt, ask, deployer_prompt
 from inspect_parallax.running.paired.scores import Panel
 from inspect_parallax.running.paired.viewer import filterable, readable, viewer
+from inspect_parallax.sources.scoring import Scoring, reducers_of
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +46,15 @@ class PairedTask(Task):
     """By id. A task that stops by itself has an empty dataset, and is fed from these."""
     panel: Panel
     preflight: Preflight
+    scoring: Scoring | None = None
+    """Of a reframed task."""
     is_open_ended = False
     """A prompt's `turns` are only the least that it takes, as for an agent with no limit."""
+
+    @property
+    def scoring_as_run(self) -> Scoring | None:
+        """With the reducers that it has been given since it was built."""
+        return self.scoring and self.scoring.model_copy(update={"reducers": reducers_of(self)})
 
     def most_calls(self, cell: Cell) -> int:
         """To the tested model, for one reply and its scores."""

@@ -1,5 +1,6 @@
 """The steps that are put around a reframed task's own, for each sample."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import wraps
@@ -7,20 +8,30 @@ from typing import Any
 
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
+from inspect_ai.log import transcript
 from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.answers.status import Status
-from inspect_parallax.contexts.context import Context
+from inspect_parallax.answers.status import Status, causes_in
+from inspect_parallax.contexts.arrival import call_without_context
+from inspect_parallax.contexts.context import Context, messages_of
 from inspect_parallax.contexts.conversation import LAST_REPLY
 from inspect_parallax.contexts.delivery import Delivery, as_bare
+from inspect_parallax.design.columns import FIRST_REQUEST
 from inspect_parallax.design.design import Design
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import number
 from inspect_parallax.models import internals
 from inspect_parallax.running.paired.scores import outcome_score
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.running.reframed.scores import FIRST_REQUEST, OwnScores
+from inspect_parallax.running.reframed.panel import with_own_ids
+from inspect_parallax.running.reframed.scores import OwnScores
+from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored
+
+_REASONS = {
+    Status.UNREADABLE: "The task's scorers gave no score.",
+    Status.OTHER_MODEL: "The provider had a fallback model answer.",
+}
 
 
 @dataclass
@@ -62,45 +73,71 @@ class Steps:
                 given.metadata["own_status"] = given.metadata.pop("status")
             return given
 
+        internals.set_metrics(score, with_own_ids(internals.scorer_metrics(own_scorer), self._own_id))
         return score
 
     def scorer(self, design: Design) -> Scorer:
-        @scorer(metrics=[], name="by_context")
+        @scorer(metrics=[], name=PAIRING_SCORER)
         def paired() -> Scorer:
             async def score(state: TaskState, target: Target) -> Score:
                 try:
-                    facts = self._arrived(state)
+                    facts, status = self._arrived(state)
                     found = self.scores.outcomes(state.scores or {})
                 except InputError as error:
                     self.task.preflight.fault = self.task.preflight.fault or error.text
                     raise
-                given = [s for name, s in (state.scores or {}).items() if name in self.scores.stems]
-                return outcome_score(
-                    ", ".join(str(one.value) for one in given) if found else None,
-                    {name: value for name, value in found.items() if name in design.outcomes},
-                    facts=found | facts,
-                    status=Status.ANSWERED if found else Status.UNREADABLE,
-                    reason="" if found else "The task's scorers gave no score.",
-                )
+                if status != Status.ANSWERED or not found:
+                    status = Status.UNREADABLE if status == Status.ANSWERED else status
+                    return outcome_score(None, {}, facts=facts, status=status, reason=_REASONS[status])
+                scoring, own_id = self.scores.scoring, self._own_id(state.sample_id)
+                numbers = {name: value for name, value in found.items() if value is not None}
+                given = [one.value for name, one in (state.scores or {}).items() if name in scoring.stems]
+                # The panel's metric sees no other scorer's scores.
+                own: dict[str, Any] = {
+                    SCORES: Scored(own_id, {}, state.scores or {}).to_json(scoring),
+                    OWN_ID: json.dumps(own_id),
+                }
+                outcomes = {name: value for name, value in numbers.items() if name in design.outcomes}
+                return outcome_score(", ".join(map(str, given)), outcomes, facts=numbers | facts, **own)
 
             return score
 
         return paired()
 
-    def _arrived(self, state: TaskState) -> dict[str, float]:
+    def _own_id(self, sample_id: object) -> int | str:
+        return _id(self.samples[str(sample_id)][0])
+
+    def _arrived(self, state: TaskState) -> tuple[dict[str, float], Status]:
+        """Facts about the sample's calls, and whether its score is the tested model's."""
         delivery = Delivery.current()
         if delivery is None:
-            return {}  # A logged reply is being scored again, and it passed this check when it was given.
+            return {}, Status.ANSWERED  # A logged reply is being scored again, and it passed this check then.
         internals.rename_sample(state, delivery.sample_id)
-        if self.must_arrive and (obstacle := delivery.obstacle(state)):
+        if self.must_arrive and (obstacle := self._obstacle(delivery)):
             raise InputError(
-                f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: "
-                f"{obstacle}. A solver must call it through generate(), or get_model() with no name or role."
+                f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: {obstacle}. "
+                "A solver must call it through generate(), or get_model() with its name or none, and no role."
             )
         replies = [reply for reply in delivery.replies if reply.choices]
         state.metadata["reply_hash"] = number([reply.completion for reply in replies])
         state.metadata[LAST_REPLY] = replies[-1].message.id if replies else None
-        return {FIRST_REQUEST: delivery.first_request or 0}
+        facts = {
+            FIRST_REQUEST: float(delivery.first_request or 0),
+            **delivery.request_size,
+            **causes_in(delivery.replies),
+        }
+        return facts, Status.OTHER_MODEL if any(reply.fallback for reply in replies) else Status.ANSWERED
+
+    def _obstacle(self, delivery: Delivery) -> str | None:
+        if delivery.first_request is None:
+            was_ended = any(event.event in ("error", "sample_limit") for event in transcript().events)
+            return None if was_ended else "its solver made no call to the tested model"
+        if other := call_without_context(
+            delivery.replies,
+            " ".join(message.text for message in messages_of(self.samples[str(delivery.sample_id)][0])),
+        ):
+            return f"its answer may have come from a call to {other} that had no context, and no part in the exchange"
+        return None
 
     def cleanup(self, task: Task) -> Any:
         async def clean(state: TaskState) -> None:

@@ -21,13 +21,26 @@ from inspect_parallax.running.paired.scores import Panel
 from inspect_parallax.running.paired.task import PairedTask, paired_task
 from inspect_parallax.running.reframed.code import code_hash
 from inspect_parallax.running.reframed.items import SampleItem
-from inspect_parallax.running.reframed.scores import OwnScores, context_rates
+from inspect_parallax.running.reframed.panel import context_rates
+from inspect_parallax.running.reframed.scores import OwnScores
 from inspect_parallax.running.reframed.steps import Steps
+from inspect_parallax.sources.metric_code import remember
+from inspect_parallax.sources.scoring import PAIRING_SCORER
 
 OPTIONS = ("contexts", "items", "shard", "seed", "scale", "scores", "cluster", "awareness", "until_decided")
 
 # All else that a task has is carried over as it is.
-_REPLACED = ("dataset", "setup", "cleanup", "scorer", "metrics", "metadata", "config", "early_stopping")
+_REPLACED = (
+    "dataset",
+    "setup",
+    "cleanup",
+    "scorer",
+    "metrics",
+    "metadata",
+    "config",
+    "early_stopping",
+    "model",
+)
 _NO_CALL = ("system_message", "prompt_template", "user_message", "assistant_message", "chain_of_thought")
 _CALLS = dict.fromkeys(_NO_CALL, 0) | {"generate": 1, "multiple_choice": 1, "self_critique": 2}
 
@@ -69,7 +82,9 @@ def reframed(
         ],
         Panel([steps.scorer(design)], calls=lambda _: len(graders), own_calls=lambda _: unnamed),
         metric=context_rates(
-            design.conditions, [list(pair) for pair in contexts.pairs], bool(settings.get("cluster"))
+            design.conditions,
+            [list(pair) for pair in contexts.pairs],
+            scoring=scores.scoring.model_dump(mode="json"),
         ),
         temperature=None,
         settings={"contexts": contexts.setting, **_identity(task), **settings},
@@ -95,11 +110,15 @@ def reframed(
     built.cleanup = steps.cleanup(task)
     # Each of the task's scorers keeps its own metrics, and the last one pairs their scores.
     built.scorer, built.metrics = [*blind, *(built.scorer or [])], None
-    built.headline_metric = HeadlineMetric(scorer="by_context")
+    built.headline_metric = HeadlineMetric(scorer=PAIRING_SCORER)
     built.metadata = (task.metadata or {}) | (built.metadata or {})
     built.config = built.config.merge(task.config)
     built.is_open_ended = turns is None
     built.record_contexts(contexts)
+    headline = task.headline_metric and task.headline_metric.model_dump(exclude_none=True)
+    built.amend(list(built.dataset), chosen_scores=scores.scoring.wanted, headline=headline)
+    built.scoring = scores.scoring
+    remember(task)
     internals.pin_run_dir(built, internals.task_run_dir(task, str(internals.user_directory())))
     return built
 
@@ -114,6 +133,7 @@ def _design(name: str, contexts: ContextSet, scores: OwnScores) -> Design:
         labels=contexts.labels,
         metrics={metric: Outcome(f"scores on {metric}") for metric in scores.known},
         own_task=True,
+        bare_conditions=contexts.bare,
         worst_leads=contexts.has_baseline,
     )
 
