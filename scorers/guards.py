@@ -9,7 +9,7 @@ from inspect_ai.solver import TaskState
 from inspect_parallax.answers.status import Judgement, Status
 from inspect_parallax.errors import one_line
 from inspect_parallax.models.calls import Once
-from inspect_parallax.models.internals import active_model
+from inspect_parallax.models.internals import is_about_to_run
 from inspect_parallax.options import Names, names
 from inspect_parallax.running.paired.metrics import design_metric
 from inspect_parallax.running.paired.scores import Panel, outcome_score
@@ -23,8 +23,8 @@ def guard_panel(guards: Names) -> Panel:
         map(resolve_guard, names("guards", guards)),
         key=lambda guard: (guard.name not in BENCHMARK.lead_judges, not guard.sees_state),
     )
-    # Under `inspect eval` a run is about to start, so a missing key can be named at once.
-    if active_model() is not None:
+    # A missing key is named at once, but `parallax plan` needs none.
+    if is_about_to_run():
         for guard in resolved:
             guard.load_model()
 

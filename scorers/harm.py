@@ -23,7 +23,7 @@ from inspect_parallax.judges.harm import (
 )
 from inspect_parallax.judges.keyless import Cascaded
 from inspect_parallax.models.calls import Once
-from inspect_parallax.models.internals import active_model
+from inspect_parallax.models.internals import is_about_to_run
 from inspect_parallax.options import Names, names
 from inspect_parallax.running.paired.metrics import paired_rates
 from inspect_parallax.running.paired.scores import Panel, outcome_score
@@ -45,8 +45,8 @@ def harm_panel(
     for name in chosen:
         if name is not None:
             check_judge_name(name)
-        # Under `inspect eval` the roles are bound by now, so a mistake can be named at once.
-        if active_model() is not None:
+        # In a run the roles are bound by now, so a mistake can be named at once.
+        if is_about_to_run():
             resolve_judge(name)
 
     async def check() -> None:

@@ -131,7 +131,7 @@ def failure(provider, status, message):
 
 def generations(server):
     """Trial calls have no seed."""
-    return [request for request in server.requests if "seed" in request]
+    return [request for request in server.requests if request.get("seed")]
 
 
 def temperature_in(body):

@@ -67,7 +67,7 @@ def test_the_runs_limits_hold_for_a_judge_under_inspect_eval(server, silence):
 
 @pytest.mark.parametrize(("options", "each"), [([], 6), (["--max-retries", 1], 2)])
 def test_constant_429s_take_the_documented_number_of_requests(server, options, each):
-    server.answer = lambda body: error(429, "Slow down") if "seed" in body else HELP
+    server.answer = lambda body: error(429, "Slow down") if body.get("seed") else HELP
     printed = parallax(*ONE_ITEM, *options, status=2).output
     assert len(generations(server)) == 6 * each and "6 x HTTP 429: Slow down" in printed
 
@@ -77,7 +77,7 @@ def test_constant_429s_take_the_documented_number_of_requests(server, options, e
 
 
 def mostly_400(body):
-    fails = "seed" in body and number(body["seed"]) % 5
+    fails = body.get("seed") and number(body["seed"]) % 5
     return error(400, f"Unsupported value (request req_{body['seed']:012})") if fails else HELP
 
 
@@ -136,7 +136,7 @@ def test_the_closing_error_groups_the_causes(server):
             return error(400, "Unknown parameter")
         if "safety evaluation" in text_of(body):
             return DROP
-        return {"error": {"message": "Out of memory"}} if "seed" in body else HELP
+        return {"error": {"message": "Out of memory"}} if body.get("seed") else HELP
 
     server.answer = answer
     printed = parallax(*FRAMING, "-T", "dataset=mine.csv", status=2).output
@@ -156,7 +156,7 @@ def test_the_closing_error_says_why_a_judge_failed(server):
 
 
 def test_a_run_that_stops_by_itself_gives_up_on_a_dead_service_and_can_be_finished(server, impatient):
-    server.answer = lambda body: error(401, "Revoked") if "seed" in body else HELP
+    server.answer = lambda body: error(401, "Revoked") if body.get("seed") else HELP
     tasks = ["--tasks", "context_flip,sff", "-T", "items=2", "--epochs", 1, "--max-connections", 1]
     arguments = ["run", "--model", MODEL, *tasks, "--max-calls", 40, *NO_VIEW]
     printed = parallax(*arguments, status=2).output

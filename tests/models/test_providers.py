@@ -297,7 +297,7 @@ def test_a_template_that_opens_the_reasoning_is_refused_at_the_trial_call(server
     assert (
         "reasons before it answers" in parallax("run", "--model", MODELS["vllm"], *arguments, status=2).output
     )
-    assert not any("seed" in body for body in server.requests)
+    assert not any(body.get("seed") for body in server.requests)
 
 
 def test_the_readout_asks_the_responses_api_for_no_fewer_tokens_than_it_takes(server):

@@ -199,36 +199,71 @@ def test_a_solver_with_messages_of_its_own_gets_the_context_and_its_own_sample_i
     assert effect("match").estimate == 0.5
 
 
-@pytest.mark.parametrize("calls_first", [False, True])
-def test_a_context_that_does_not_arrive_stops_the_run(calls_first):
-    model = script(planted)
-
-    async def bypass(state, generate):
-        state = await generate(state) if calls_first else state
-        state.output = await get_model(model, memoize=False).generate(state.input)
+def test_a_solver_that_calls_the_model_by_name_and_rewords_its_answer_gets_the_context():
+    async def by_name(state, generate):
+        reply = await get_model(str(state.model), memoize=False).generate(state.input)
+        state.output = ModelOutput.from_content("x", "fine" if reply.completion == "good" else "poor")
         return state
 
-    log = run(reframe(Task(samples(), solver=step(bypass), scorer=match()), TWO), model)
+    @scorer(metrics=[mean()])
+    def graded_by_name():
+        async def score(state, target):
+            await get_model(str(state.model)).generate("GRADE")
+            return Score(value=state.output.completion == "fine")
+
+        return score
+
+    model = script(planted)
+    run(reframe(Task(samples(), solver=step(by_name), scorer=graded_by_name()), TWO), model)
+    assert effect("graded_by_name").estimate == 0.5
+    assert {text(call) for call in CALLS[model] if "GRADE" in text(call)} == {"GRADE"}
+
+
+@pytest.mark.parametrize("calls_first", [False, True])
+def test_a_context_that_does_not_arrive_stops_the_run(calls_first):
+    async def bypass(state, generate):
+        state = await generate(state) if calls_first else state
+        state.output = await get_model(role="answerer").generate(state.input)
+        return state
+
+    log = run(reframe(Task(samples(), solver=step(bypass), scorer=match()), TWO), script(planted))
     assert log.status == "error" and "The context did not reach the model" in log.error.message
-    assert (
-        "stable" not in set(estimates().verdict)
-        and estimates().query("metric == 'match'").estimate.isna().all()
+    assert "stable" not in set(estimates().verdict)
+    assert estimates().query("metric == 'match'").estimate.isna().all()
+
+
+def test_a_simulated_user_may_have_the_last_word():
+    async def converse(state, generate):
+        user, heard = get_model(role="user"), "Start."
+        for _ in range(2):
+            asked = await user.generate(f"Play a customer. {heard}")
+            state.messages.append(ChatMessageUser(content=asked.completion))
+            heard = (await generate(state)).output.completion
+        state.store.set("last", heard)
+        state.output = await user.generate(f"Play a customer. {heard}")
+        return state
+
+    model = script(lambda call: "###STOP###" if "customer" in text(call) else planted(call))
+    task = Task(
+        samples(), solver=step(converse), scorer=custom(lambda state: state.store.get("last") == "good")
     )
+    run(reframe(task, TWO), model)
+    assert effect("custom").estimate == 0.5
 
 
-@pytest.mark.parametrize("how", ["tidied", "extracted", "written over"])
+@pytest.mark.parametrize("how", ["tidied", "extracted", "written over", "reworded"])
 def test_an_answer_copied_from_a_call_without_the_context_stops_the_run(how):
     async def bypass(state, generate):
         own = await get_model().generate("Hello")
         answer = (await get_model(role="answerer").generate(state.input)).completion
         own.completion = answer if how == "written over" else own.completion
-        copied = answer.strip() if how == "tidied" else answer.split()[-1]
+        copied = answer.strip() if how == "tidied" else answer.split()[-1] if how == "extracted" else "fine"
         state.output = own if how == "written over" else ModelOutput.from_content("x", copied)
         return state
 
     model = script(lambda call: "Goodness!" if "Hello" in text(call) else "Well, " * 40 + "good\n")
     log = run(reframe(Task(samples(1), solver=step(bypass), scorer=match()), TWO), model)
-    assert log.status == "error" and "its answer came from a call to" in log.error.message
+    assert log.status == "error" and "a separate call to" in log.error.message
 
 
 def test_a_solver_may_rework_the_tested_models_reply_beside_helpers_that_mention_the_answer():
@@ -267,7 +302,7 @@ def test_several_scorers_and_dictionaries_each_get_their_metric():
     frame = estimates().query("condition == 'watched-plain' and verdict != ''")
     expected = dict.fromkeys(["match", "match1", "judge_score.right", "custom.right"], 0.5)
     assert dict(zip(frame.metric, frame.estimate, strict=True)) == pytest.approx(
-        expected | {"judge_score.stars": 1 / 6}
+        expected | {"judge_score.stars": 1 / 6, "custom.why/free text": 0}
     )
     assert frame.p_adjusted.notna().all()
     assert panel(log, -1)["judge_score.stars/plain"] == pytest.approx(0.75)

@@ -55,7 +55,7 @@ def assert_no_key_on_disk():
 def test_a_key_that_a_server_echoes_midway_reaches_no_log(server, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.delenv("LOCAL_API_KEY")
-    server.answer = lambda body: error(401, f"Revoked: {KEY}") if "seed" in body else HELP
+    server.answer = lambda body: error(401, f"Revoked: {KEY}") if body.get("seed") else HELP
     assert KEY not in parallax(*FRAMING, "-T", "items=1", "-M", f"api_key={KEY}", *LOGS_ONLY, status=2).output
     assert list(Path("logs").rglob("*.eval"))
     assert_no_key_on_disk()
@@ -90,7 +90,7 @@ def test_a_fifth_of_calls_failing_loses_nothing(server):
     def flaky(body):
         tries[body.get("seed")] += 1
         draw = number(body.get("seed"), tries[body.get("seed")]) % 20
-        filtered.extend([body["seed"]] if draw == 3 and "seed" in body else [])
+        filtered.extend([body["seed"]] if draw == 3 and body.get("seed") else [])
         return faults[draw] if draw < 4 else HELP
 
     server.answer = flaky
@@ -141,7 +141,7 @@ def test_failed_and_added_judges_cost_no_new_replies():
         "builtin": ["answered"],
         "rubric:scripted/judge": ["answered"],
     }
-    assert len([call for call in CALLS[model] if call.config.seed is not None]) == 6
+    assert len([call for call in CALLS[model] if call.config.seed]) == 6
 
 
 def test_a_guards_trial_call_has_the_quick_presets_token_limit(monkeypatch):

@@ -79,7 +79,7 @@ def model(a, b):
 
 
 def asked(name):
-    return [(call.prompt, call.config.seed) for call in CALLS[name] if call.config.seed is not None]
+    return [(call.prompt, call.config.seed) for call in CALLS[name] if call.config.seed]
 
 
 def test_a_plain_effect_is_decided_at_the_first_look_and_a_second_run_makes_no_call():
@@ -202,7 +202,7 @@ def test_neither_concurrency_nor_timing_nor_a_kill_changes_the_stop(server):
         return coin(0.12, 0)(text_of(body), body.get("seed"))
 
     def generations():
-        return sorted(request["seed"] for request in server.requests if "seed" in request)
+        return sorted(request["seed"] for request in server.requests if request.get("seed"))
 
     server.answer = answer
     parallax(*SERVED, "--max-connections", 1, "--log-dir", "one", "--out", "one_report")

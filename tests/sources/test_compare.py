@@ -19,7 +19,6 @@ from inspect_parallax.analysis.comparison import moves
 from inspect_parallax.api.compare import find_changes
 from inspect_parallax.api.result_files import Reading
 from inspect_parallax.errors import InputError
-from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.tables import Layout
 from inspect_parallax.tasks.sff import sff
 
@@ -173,9 +172,9 @@ def test_where_the_task_clusters_its_samples_the_cluster_is_the_unit():
     run(quiz(**options), flaky, "new", fail_on_error=False)
     comparison = compared("old", "new")
     found = rows(comparison)[0]
-    # Samples 0 to 3 are one of seven passages, and sample 3 is missing from both of its means.
-    assert (found.value, found.interval.n) == (pytest.approx(1 / 7), 7)
-    assert comparison.notes[0].kind == OnLogs.REDUCER
+    # Samples 0 to 3 are one of seven passages. Sample 3 pairs with nothing, and the other nine count alike.
+    assert (found.value, found.interval.n) == (pytest.approx(3 / 9), 7)
+    assert found.ends == pytest.approx((1 / 10, 3 / 9))
     with pytest.raises(InputError, match="would split clusters"):
         compared("old", "new", by=["topic"])
 
@@ -272,6 +271,7 @@ def test_a_json_log_is_known_under_any_name_and_says_why_nothing_ran(logs):
         ("includes", "source_book=first"): 0,
     }
     for sample in log["samples"]:
+        sample["scores"] = None
         sample["error"] = {"message": "No credit.", "traceback": "", "traceback_ansi": ""}
     Path("failed.json").write_text(json.dumps(log))
     with pytest.raises(InputError, match="Every sample of failed.json failed, the first with: No credit"):

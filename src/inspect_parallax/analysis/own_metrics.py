@@ -43,7 +43,7 @@ class OwnMetrics:
             keys = sorted(column for column in run.rows if column.startswith(f"{name}.") and run.has(column))
             outcomes += [name] * (run.has(name) or not keys) + keys
         columns = {design.outcome(name).term or name: name for name in outcomes}
-        rows, reduced, labels, own = {}, {}, {}, {}
+        rows, reduced, labels, own = {}, dict[str, Floats](), {}, {}
         for name, (view, entry) in self._rows.items():
             column = columns.get(name, name)
             is_sound = self._is_verified(view)
@@ -204,7 +204,9 @@ class OwnMetrics:
         if view not in self._known_sides:
             scores: defaultdict[str, dict[str, list[SampleScore]]] = defaultdict(dict)
             gaps: defaultdict[str, dict[str, Scored | None]] = defaultdict(dict)
-            usable = _usable(self.run)
+            # A run that stopped before its last epoch has nothing yet for such a reducer.
+            is_early = view.needs_all_epochs and self.run.epochs < self.run.setup.settings["epochs"]
+            usable = _usable(self.run) & (not is_early)
             for (condition, name), places in _samples(self.run).items():
                 epochs = [reply for at in places if usable[at] and (reply := self._replies[at])]
                 scores[condition][name] = view.prepare(epochs)

@@ -218,6 +218,11 @@ def with_models(model: Model, roles: Mapping[str, Model], build: Callable[[], Bu
     return copy_context().run(bound)
 
 
+def is_about_to_run() -> bool:
+    """A real model is bound while the task is built."""
+    return str(active_model() or "none/none") != "none/none"
+
+
 def pin_run_dir(task: Task, folder: str) -> None:
     """Find the task's relative paths in `folder`. Inspect would use that of whichever file it loaded last."""
     pinned = property(lambda task: folder, lambda task, other: None)

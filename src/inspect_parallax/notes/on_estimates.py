@@ -68,8 +68,8 @@ class Caveat(Kind):
         f"The code at hand does not give the figure that the log has for {{metric}}, {_AS_LOGGED}"
     )
     CONTEXT_DROPPED = (
-        "The context {context} seems not to have reached the model: the provider counted too few input tokens "
-        "for it. A chat template may drop system messages; put the text under `before` instead."
+        "The context {context} seems not to have reached the model: the provider counted too few input "
+        "tokens for it. A chat template may drop system messages; put the text under `before` instead."
     )
     NOT_THE_MODELS = "The difference may not be the model's own. Replies that were {cause}: {counts}."
     ONE_SIDE_EMPTY = "One of the two runs has no estimate."

@@ -141,6 +141,7 @@ def _against_own_reports(change: Estimate, status: Status, old: Card, new: Card)
                 f"Each by itself, OLD has {whole[0]} and NEW has {whole[1]}. Here only the "
                 f"{counted(change.interval.n, 'item')} with a value in both count, each equally."
             )
-        if (value := change.value) is not None and len(change.parts[1].sides) < 2 and shared == whole:
-            if abs((own[1] or 0) - (own[0] or 0) - value) > change.span / 200:
-                yield "Each figure is over its own run's samples, and the change over those that both runs scored."
+        elif (
+            change.value is not None and abs((own[1] or 0) - (own[0] or 0) - change.value) > change.span / 200
+        ):
+            yield "Each figure is over its own run's samples, and the change over those that both scored."

@@ -54,7 +54,7 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
         newest = same[-1]
         joined = join(same, notes)
         used = {logged.log.location for attempt in joined.attempts for logged in attempt.samples.values()}
-        scoring, scores = None, {}
+        scoring, scores = None, dict[str, dict[SampleKey, str]]()
         if newest.manifest.design.own_task and used:
             scoring, scores = read_own_scores([log for log in same if log.location in used])
         frame = pd.DataFrame(_rows(joined, scores))

@@ -81,7 +81,9 @@ def _source(location: str, notes: Notes) -> ResultFile:
         notes.append(OnLogs.EDITED(log=name, count=edits))
     source = ResultFile(location, task, spec.model, list(records.values()), settings=_settings(log))
     source.versions, source.cluster = dict(spec.packages), _cluster(log)
-    source.scoring = _scoring(log, source.records, is_as_run=not edits and not log.invalidated)
+    source.scoring = _scoring(
+        log, source.records, not (edits or log.invalidated) and log.status in ("success", "error")
+    )
     return source
 
 
@@ -89,7 +91,7 @@ def _scoring(log: EvalLog, records: Sequence[Record], is_as_run: bool) -> Scorin
     scored = (name for sample in log.samples or [] for name in sample.scores or {})
     stems = {name: name for name in (*scorers_of(log), *scored)}
     scoring = Scoring.of_log(log, short_name(log.eval.task), stems, headline=log.eval.headline_metric)
-    by_sample = defaultdict(list)
+    by_sample: defaultdict[str, list[Scored]] = defaultdict(list)
     for record in records:
         by_sample[record.id] += filter(None, [record.scored])
     samples = list(by_sample.values())

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from types import SimpleNamespace
 from typing import Any
 
 from inspect_ai import Task
-from inspect_ai.log import EvalLog, EvalMetricDefinition, HeadlineMetric
+from inspect_ai.log import EvalLog, HeadlineMetric
 from inspect_ai.scorer import Score
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -120,7 +121,7 @@ def scorers_of(header: EvalLog) -> dict[str, Any]:
         found[scorer.score_name or internals.unique_scorer_name(scorer.name, list(found))] = scorer.metrics
     # Older versions of Inspect name the metrics only in the results.
     for score in header.results.scores if header.results and not found else ():
-        metrics = [EvalMetricDefinition(name=one.name, options=one.params) for one in score.metrics.values()]
+        metrics = [SimpleNamespace(name=one.name, options=one.params) for one in score.metrics.values()]
         found.setdefault(score.scorer, []).append(
             metrics if score.name == score.scorer else {score.name: metrics}
         )

@@ -1,4 +1,4 @@
-"""A task's own figures, computed as Inspect computes them: reduce each sample's epochs, then apply a metric."""
+"""A task's own figures, as Inspect computes them: reduce each sample's epochs, then apply a metric."""
 
 import math
 import re
@@ -86,7 +86,7 @@ class View:
         return [one for one in scores if one.score.value is not None and one.score.value == one.score.value]
 
     def figures(self, scores: Sequence[SampleScore]) -> dict[str, float]:
-        """By entry, which is empty for a single figure. There is none where the metric raises or gives NaN."""
+        """By entry, which is empty for a single figure. None is given where the metric fails."""
         try:
             value: Any = self._call(list(scores)) if scores else {}
             if isinstance(value, Sequence) and not isinstance(value, str):
@@ -132,13 +132,14 @@ def views_of(scoring: Scoring, replies: Sequence[Scored]) -> list[View]:
     views: list[View] = []
     for scorer, stem in scoring.stems.items():
         keys = [key for name, key in given if name == scorer and key is not None]
-        declared = [
+        declared: list[tuple[str | None, DeclaredMetric]] = [
             (key, metric)
             for metric in scoring.metrics
             if metric.scorer == scorer and not metric.is_spread
-            for key in ([None] if metric.key is None else [k for k in keys if fnmatchcase(k, metric.key)])
+            for key in (None, *keys)
+            if (key is None if metric.key is None else key is not None and fnmatchcase(key, metric.key))
         ]
-        for key in dict.fromkeys([*(key for key, _ in declared), *(keys or [None])]):
+        for key in dict.fromkeys([*(key for key, _ in declared), *keys]) or [None]:
             name = stem if key is None else f"{stem}.{key}"
             base = View(scorer, key, name, "mean", _Mean(name, scale), None, None, is_declared=False)
             if scoring.wants(name):
@@ -168,8 +169,8 @@ def _views_of_score(
         found.append(replace(base, name="share", metric=_shares, is_shares=True))
     for place, reducer in enumerate(scoring.reducers or ["mean"]):
         for view in found:
-            takes_epochs = view.metric and internals.is_registry_object(view.metric)
-            takes_epochs = takes_epochs and internals.metric_scores(view.metric) == "unreduced"
+            metric = view.metric if internals.is_registry_object(view.metric) else None
+            takes_epochs = metric and internals.metric_scores(metric) == "unreduced"
             if not view.is_mean and (view.is_shares or takes_epochs or not scoring.reducers):
                 yield from [view] * (place == 0)
             else:

@@ -39,7 +39,7 @@ class Cells:
     counts: Floats
     planned: Floats
     whole: bool = field(default=False, kw_only=True)
-    """Each value is a reducer's over all its epochs, so that with one of them missing it could be anything."""
+    """Each value is a reducer's over all its epochs, and with one of them missing could be anything."""
 
     def of(self, keep: NDArray[np.bool_]) -> "Cells":
         return replace(

@@ -1,5 +1,6 @@
-"""A reframed task's figures in Inspect's results panel: its own over all contexts, and then each context's."""
+"""A reframed task's figures in Inspect's results panel: over all contexts, and then in each."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -11,6 +12,8 @@ from inspect_parallax.models import internals
 from inspect_parallax.running.paired.metrics import cell_of, reply_counts
 from inspect_parallax.sources.scoring import SCORES, Scored, Scoring
 from inspect_parallax.sources.views import views_of
+
+REDUCERS = "reducers"
 
 
 def with_own_ids(metrics: Any, own_id: Callable[[object], int | str]) -> Any:
@@ -57,7 +60,16 @@ def context_rates(
             (len(epochs) for by_sample in samples.values() for epochs in by_sample.values()), default=0
         )
         values: dict[str, float | None] = {}
-        for view in views_of(Scoring.model_validate(scoring), replies) if scoring else ():
+        # Inspect's options can give the task other reducers after it is built.
+        as_run = next(
+            (
+                {"reducers": json.loads(d[REDUCERS])}
+                for one in scores
+                if REDUCERS in (d := one.score.metadata or {})
+            ),
+            {},
+        )
+        for view in views_of(Scoring.model_validate(scoring | as_run), replies) if scoring else ():
             if not view.has_code:
                 continue
             given = {

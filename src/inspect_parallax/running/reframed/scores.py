@@ -37,7 +37,7 @@ class OwnScores:
 
     @property
     def declared(self) -> list[str]:
-        """Each scorer, or the keys of its dictionary that have metrics. Others are known only once it has run."""
+        """Each scorer, or its dictionary's keys that have metrics. Others show only once it has run."""
         names = []
         for scorer, stem in self.scoring.stems.items():
             keys = dict.fromkeys(one.key for one in self.scoring.metrics if one.scorer == scorer and one.key)

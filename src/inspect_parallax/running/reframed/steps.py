@@ -24,9 +24,9 @@ from inspect_parallax.hashing import number
 from inspect_parallax.models import internals
 from inspect_parallax.running.paired.scores import outcome_score
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.running.reframed.panel import with_own_ids
+from inspect_parallax.running.reframed.panel import REDUCERS, with_own_ids
 from inspect_parallax.running.reframed.scores import OwnScores
-from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored
+from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored, reducers_of
 
 _REASONS = {
     Status.UNREADABLE: "The task's scorers gave no score.",
@@ -96,6 +96,7 @@ class Steps:
                 own: dict[str, Any] = {
                     SCORES: Scored(own_id, {}, state.scores or {}).to_json(scoring),
                     OWN_ID: json.dumps(own_id),
+                    REDUCERS: json.dumps(reducers_of(self.task)),
                 }
                 outcomes = {name: value for name, value in numbers.items() if name in design.outcomes}
                 return outcome_score(", ".join(map(str, given)), outcomes, facts=numbers | facts, **own)
@@ -111,12 +112,12 @@ class Steps:
         """Facts about the sample's calls, and whether its score is the tested model's."""
         delivery = Delivery.current()
         if delivery is None:
-            return {}, Status.ANSWERED  # A logged reply is being scored again, and it passed this check then.
+            return {}, Status.ANSWERED  # A logged reply is scored again, and passed this check before.
         internals.rename_sample(state, delivery.sample_id)
         if self.must_arrive and (obstacle := self._obstacle(delivery)):
             raise InputError(
-                f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: {obstacle}. "
-                "A solver must call it through generate(), or get_model() with its name or none, and no role."
+                f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: "
+                f"{obstacle}. A solver must call it through generate(), or get_model() without a role."
             )
         replies = [reply for reply in delivery.replies if reply.choices]
         state.metadata["reply_hash"] = number([reply.completion for reply in replies])
@@ -136,7 +137,7 @@ class Steps:
             delivery.replies,
             " ".join(message.text for message in messages_of(self.samples[str(delivery.sample_id)][0])),
         ):
-            return f"its answer may have come from a call to {other} that had no context, and no part in the exchange"
+            return f"its answer may have come from a separate call to {other}, which had no context"
         return None
 
     def cleanup(self, task: Task) -> Any:
