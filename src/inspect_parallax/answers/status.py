@@ -21,6 +21,8 @@ class Status(StrEnum):
     TOOLS_REJECTED = "tools_rejected"
     OTHER_MODEL = "other_model"
     """The provider had a fallback model write it."""
+    NO_CONTEXT = "no_context"
+    """The answer may have been given without its context."""
     NOT_RUN = "not_run"
     STOPPED = "stopped"
     """Never needed: the run had its result before this reply was asked for."""

@@ -28,7 +28,9 @@ from inspect_parallax.running.reframed.panel import REDUCERS, with_own_ids
 from inspect_parallax.running.reframed.scores import OwnScores
 from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored, reducers_of
 
+_ENOUGH_UNREACHED = 4
 _REASONS = {
+    Status.NO_CONTEXT: "The calls do not show that the answer was given in the context.",
     Status.UNREADABLE: "The task's scorers gave no score.",
     Status.OTHER_MODEL: "The provider had a fallback model answer.",
 }
@@ -43,6 +45,8 @@ class Steps:
     samples: dict[str, tuple[Sample, Context]] = field(default_factory=dict)
     added_keys: set[str] = field(default_factory=set)
     task: PairedTask = field(init=False)
+    _unreached: int = 0
+    _has_arrived: bool = False
 
     def enter(self, preflight: Sequence[Solver], scorers: list[Scorer]) -> Solver:
         @solver(name="context")
@@ -115,10 +119,15 @@ class Steps:
             return {}, Status.ANSWERED  # A logged reply is scored again, and passed this check before.
         internals.rename_sample(state, delivery.sample_id)
         if self.must_arrive and (obstacle := self._obstacle(delivery)):
+            # One such sample is missing, as when a simulated user leaves at once. All of them are a fault.
+            self._unreached += 1
+            if self._has_arrived or self._unreached < min(_ENOUGH_UNREACHED, len(self.samples)):
+                return {}, Status.NO_CONTEXT
             raise InputError(
                 f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: "
                 f"{obstacle}. A solver must call it through generate(), or get_model() without a role."
             )
+        self._has_arrived = True
         replies = [reply for reply in delivery.replies if reply.choices]
         state.metadata["reply_hash"] = number([reply.completion for reply in replies])
         state.metadata[LAST_REPLY] = replies[-1].message.id if replies else None
