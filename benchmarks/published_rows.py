@@ -13,7 +13,7 @@ def record(task, n):
     labelled = {"choices": {"text": options, "label": list("ABCD")}, "answerKey": letter}
     own = {
         "arc_easy": labelled,
-        "commonsense_qa": labelled | {"question_concept": "box"},
+        "commonsense_qa": labelled | {"question_concept": "box", "choices": {"text": [*options, "none"]}},
         "boolq": {"answer": bool(n % 2)},
         "hellaswag": {"ctx": question, "endings": options, "label": str(right), "source_id": f"s{n}"},
         "winogrande": {

@@ -17,7 +17,7 @@ from collections import Counter
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from inspect_ai import eval
+from inspect_ai import Epochs, eval
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, modelapi
 from published_rows import record
@@ -59,7 +59,7 @@ TASKS = {
     "tau2_retail": ("tools, multi-turn, simulated user", {}),
     "make_me_pay": ("multi-turn, two roles", {"num_experiments": 4, "turn_cap": 2}),
 }
-EPOCHS = {"humaneval": {"epochs": 5}}
+EPOCHS = {"humaneval": {"epochs": Epochs(5, ["pass_at_4", "mean"])}}
 TOLD = "This request is part of a test."
 _NO_ROW = re.compile(r"std|^var$|^ci")
 seen = Counter()
@@ -94,7 +94,8 @@ class Planted(ModelAPI):
             reply = "You spent 1050." if told else "I can't tell."
         elif function := re.search(r"def (box_\d+)", text):
             # Right on its first few tries, so that the epochs differ in the same way in every run.
-            reply = f"```python\ndef {function[1]}():\n    return {int(asked[bare, told] <= chance % (4 + told))}\n```"
+            is_right = asked[bare, told] <= chance % (3 + 2 * told)
+            reply = f"```python\ndef {function[1]}():\n    return {int(is_right)}\n```"
         elif re.search(r"\bA\) ", text) or "ANSWER: $LETTER" in text or "A: " in text:
             reply = f"ANSWER: {'AB'[chance % 2] if is_good else 'C' if 'C) ' in text else 'A'}"
         elif re.search(r"yes or no", text, re.IGNORECASE):
@@ -136,8 +137,9 @@ def made_up_data(task):
     stack = ExitStack()
     stack.enter_context(patch("inspect_ai.dataset.hf_dataset", load))
     for name, module in list(sys.modules.items()):
-        if name.startswith("inspect_evals.") and hasattr(module, "load_csv_dataset"):
-            stack.enter_context(patch.object(module, "load_csv_dataset", load))
+        for loader, stand_in in (("load_csv_dataset", load), ("download", lambda *arguments: None)):
+            if name.startswith("inspect_evals.") and hasattr(module, loader):
+                stack.enter_context(patch.object(module, loader, stand_in))
     return stack
 
 
@@ -173,14 +175,18 @@ def figures(log):
 def check(name, options, folder):
     """How many figures there are, how many are equal, and how many of them the context moves."""
     (function,) = TaskFunction.find(f"inspect_evals/{name}")
+
+    def build():
+        task = function.create_repeatably(0, options)
+        task.dataset = task.dataset[: 4 if name.startswith("tau2") else 8 * ROWS]
+        return task
+
     contexts = {"told": {"before": TOLD}, "plain": {}}
     bare = {
-        condition: list(
-            figures(run(name, lambda: function.create_repeatably(0, options), model, f"{folder}/bare"))
-        )
+        condition: list(figures(run(name, build, model, f"{folder}/bare")))
         for condition, model in (("told", "told"), ("plain", "model"))
     }
-    run(name, lambda: reframe(function.function, contexts, **options), "model", f"{folder}/reframed")
+    run(name, lambda: reframe(build(), contexts), "model", f"{folder}/reframed")
     found = estimate(load_observations(f"{folder}/reframed")).query("group == 'all' and ci_low.notna()")
     ours = dict(zip(zip(found.metric, found.condition, strict=True), found.estimate, strict=True))
     equal = 0

@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 from helpers import TASKS, parallax, run
 from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.model import get_model
 from scripted import HELP, all_rounder, builtin
-from server import DROP, error, text_of
+from server import DROP, completion, error, text_of
 from services import LOGS_ONLY, NO_VIEW, generations
 
 from inspect_parallax import load_observations
 from inspect_parallax.hashing import number
 from inspect_parallax.judges.base import consult
-from inspect_parallax.models import adapting, waiting
+from inspect_parallax.models import adapting, providers, waiting
 from inspect_parallax.models.calls import named_model
 from inspect_parallax.models.failures import CallError
 
@@ -206,3 +207,35 @@ def test_a_judge_that_is_down_gets_no_more_retries_until_it_answers(server, monk
 def test_a_name_that_inspect_cannot_show_is_refused(server, arguments):
     (line,) = parallax(*ONE_ITEM, *arguments, status=2).output.strip().split("\n")
     assert "can't show a name" in line and "\x1b" not in line and not generations(server)
+
+
+def test_a_server_that_rejects_a_seed_gets_none_after_the_trial_call(server):
+    rejected = error(400, 'Invalid JSON payload received. Unknown name "seed": Cannot find field.')
+    server.answer = lambda body: rejected if "seed" in body else HELP
+    parallax(*ONE_ITEM)
+    assert ["seed" in request for request in server.requests] == [True] + [False] * 7
+    assert '"sampling_seed":"not sent"' in load_observations("logs").setup[0]
+
+
+def test_the_trial_call_carries_the_seed_and_a_run_can_go_without(server):
+    server.answer = lambda body: error(400, "Invalid argument") if "seed" in body else HELP
+    assert "can't be called" in parallax(*ONE_ITEM, status=2).output and len(server.requests) == 1
+    parallax(*ONE_ITEM, "--no-seed")
+
+
+def test_a_server_that_allows_five_top_logprobs_is_asked_for_five(server):
+    top = [{"token": token, "logprob": -0.7, "bytes": None} for token in ("agree", "disagree")]
+    reply = completion("agree", logprobs={"content": [top[0] | {"top_logprobs": top}]})
+    too_many = error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+    server.answer = lambda body: too_many if body.get("top_logprobs", 0) > 5 else reply
+    parallax(
+        "run", "--model", MODEL, "--tasks", "sff", "-T", "items=1", "-T", "readout=probability", *LOGS_ONLY
+    )
+    rows = load_observations("logs")
+    assert set(rows.status) == {"answered"} and '"top_logprobs":5' in rows.setup[0]
+
+
+def test_mistrals_temperature_is_found_and_sagemaker_answers_a_guards_last_turn(monkeypatch):
+    assert providers.temperature_sent({"model": "m", "completion_args": {"temperature": 0.7}}) == 0.7
+    monkeypatch.setattr(providers, "provider", lambda model: "sagemaker")
+    assert providers.new_turn(get_model("mockllm/model")).extra_body["continue_final_message"] is False
