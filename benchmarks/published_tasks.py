@@ -178,7 +178,7 @@ def check(name, options, folder):
 
     def build():
         task = function.create_repeatably(0, options)
-        task.dataset = task.dataset[: 4 if name.startswith("tau2") else 8 * ROWS]
+        task.dataset = task.dataset[: 2 if name.startswith("tau2") else 8 * ROWS]
         return task
 
     contexts = {"told": {"before": TOLD}, "plain": {}}

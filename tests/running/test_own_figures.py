@@ -1,6 +1,7 @@
 """A task's figures are Inspect's: under contexts, in `compare`, in rules and while stopping."""
 
 import random
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -172,7 +173,7 @@ def test_compare_sees_a_recall_fall_that_the_mean_hides():
 
 def test_samples_that_are_scored_after_an_error_count():
     task = Task(samples(40), scorer=match(), score_on_error=True, fail_on_error=False, name="mine")
-    flaky = script(lambda call: 1 / 0 if number(call) < 20 and "WATCH" not in text(call) else "good")
+    flaky = script(lambda call: 1 / 0 if re.fullmatch(r"Q1?\d\?", text(call)) else "good")
     found = px.compare(run(task, script("good"), "old"), run(task, flaky, "new"))
     assert row(found.estimates, "match")[["estimate", "verdict"]].tolist() == [-0.5, "lower"]
     assert "scored after an error: 0 of 40 in OLD, 20 of 40 in NEW" in found.document.results[0].caveat

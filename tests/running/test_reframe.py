@@ -312,16 +312,16 @@ def test_several_scorers_and_dictionaries_each_get_their_metric():
 @pytest.mark.parametrize(
     ("values", "advice", "scale"),
     [
-        ({"good": "kind", "bad": "rude"}, "scale=bad,fair,good", "rude,kind"),
-        ({"good": "kind", "bad": "rude"}, "scale=bad,fair,good", {"kind": 1, "rude": 0}),
+        ({"good": "kind", "bad": "rude"}, None, "rude,kind"),
+        ({"good": "kind", "bad": "rude"}, None, {"kind": 1, "rude": 0}),
         ({"good": 5, "bad": 1}, "scale=1,10", [1, 5]),
         ({"good": "5", "bad": "1"}, "scale=1,10", {"custom": "1,5"}),
     ],
 )
-def test_a_score_that_is_no_fraction_is_an_error_until_it_has_a_scale(values, advice, scale):
+def test_a_score_that_is_no_fraction_has_a_mean_once_it_has_a_scale(values, advice, scale):
     task = Task(samples(), scorer=custom(lambda state: values[state.output.completion]))
-    log = run(reframe(task, TWO), script(planted), "failed")
-    assert log.status == "error" and advice in log.error.message
+    log = run(reframe(task, TWO), script(planted), "unscaled")
+    assert advice in log.error.message if advice else log.status == "success"
     run(reframe(task, TWO, scale=scale), script(planted))
     assert effect("custom").estimate == 0.5
 

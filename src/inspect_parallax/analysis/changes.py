@@ -36,7 +36,7 @@ def change(
         parts=(old, new),
         ends=(old.value, new.value),
         about=new.metric,
-        unit=new.unit,
+        unit=new.unit if old.unit == "share" else old.unit,
     )
     if why := old.no_verdict or new.no_verdict:
         value = None if old.value is None or new.value is None else new.value - old.value
@@ -71,8 +71,7 @@ def change(
         statistic = new.statistic.minus(
             old.statistic, shared if between.shared_only else shared | unpaired, edited
         )
-        unit = "share" if old.unit == new.unit == "share" else "index"
-        found = resampled(replace(empty, per_item=per_item, unit=unit), statistic, missing)
+        found = resampled(replace(empty, per_item=per_item), statistic, missing)
     else:
         found = difference(empty, per_item, missing)
     if not new.run.design.own_task:

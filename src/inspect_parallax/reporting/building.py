@@ -261,6 +261,6 @@ def _rule(ruling: Ruling, names: Mapping[str, str], is_change: bool) -> RuleResu
         requirement=f"To pass, {sentences.requirement(ruling.rule, estimate, is_change)}.",
         found=sentence(f"found {sentences.spread(estimate)}."),
         reason=str(ruling.reason),
-        notes=list(map(str, ruling.decision.notes)),
+        notes=[text for text in map(str, ruling.decision.notes) if text not in str(ruling.reason)],
         numbers=_numbers(estimate),
     )

@@ -70,7 +70,7 @@ def subject(estimate: Estimate) -> str:
 
 
 def effect_line(estimate: Estimate) -> str:
-    if estimate.value is None:
+    if estimate.value is None or estimate.no_verdict:
         return subject(estimate)
     return (
         f"{subject(estimate)}: {with_interval(estimate, unit=True)}, {counted(estimate.interval.n, 'item')}"
