@@ -63,7 +63,7 @@ def compare(
         outcome: Scores or columns, each as NAME or NAME=LABEL,LABEL. By default, a log's scores.
         judges: Judges to label the replies, each as KIND[:MODEL].
         scale: The range of a score that is not from 0 to 1, such as (1, 10), or a dictionary of them.
-        cluster: Items that share this field count as one. By default, the task's own.
+        cluster: Items that share this field are one unit. By default, the task's own.
         ignore_inputs: Pair by id even where the prompts differ.
         id: The column that pairs the rows of tables.
         prompt: A table's column of prompts, if it has an unusual name.

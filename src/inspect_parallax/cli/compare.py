@@ -23,7 +23,7 @@ from inspect_parallax.yaml_text import as_value
 @click.option("--judges", multiple=True, metavar="KIND[:MODEL]", help="Label the replies, as with builtin.")
 @click.option("--scale", metavar="LOW,HIGH", help="The range of a score that is not from 0 to 1.")
 @click.option("--by", multiple=True, metavar="FIELD", help="Break the changes down by a column or field.")
-@click.option("--cluster", metavar="FIELD", help="Items that share it count as one. [default: the task's]")
+@click.option("--cluster", metavar="FIELD", help="Items that share it are one unit. [default: the task's]")
 @click.option("--id", default="id", metavar="COLUMN", help="The column that pairs the rows of tables.")
 @click.option("--prompt", metavar="COLUMN", help="A table's prompts, if the column has an unusual name.")
 @click.option("--reply", metavar="COLUMN", help="A table's replies, if the column has an unusual name.")

@@ -181,7 +181,8 @@ def requirement(rule: Rule, estimate: Estimate, is_change: bool) -> str:
             f"it {estimate.outcome.label} {gap_allowed} {'more' if is_upper else 'less'} {a} than {b}{among}"
         )
     where = "".join(f" {when(estimate.run.design, side)}" for side in estimate.sides)
-    how = f"how {'often' if unit == 'share' and estimate.metric not in estimate.run.own_metrics else 'much'} it {estimate.outcome.label}{where}"
+    is_rate = unit == "share" and estimate.metric not in estimate.run.own_metrics
+    how = f"how {'often' if is_rate else 'much'} it {estimate.outcome.label}{where}"
     if len(estimate.sides) == 2 and not estimate.signed:
         how = f"how well it {estimate.outcome.label} ({estimate.condition})"
     what = f"{gap(estimate)}," if len(estimate.sides) == 2 and estimate.signed else how
