@@ -32,7 +32,7 @@ def coverage(items: int, labels: int, runs: int) -> dict[str, float]:
             judged.append(said.mean(axis=1))
             means.append(corrected_mean(judged[-1], drawn // REPLIES, (1.0 * truth - said).ravel()[drawn]))
         raw, effect, rate = (
-            paired(judged[0] - judged[1], REPLIES),
+            paired(judged[0] - judged[1]),
             corrected_interval(*means),
             corrected_interval(means[0]),
         )

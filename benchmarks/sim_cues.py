@@ -56,7 +56,7 @@ def auc_coverage(generator: np.random.Generator, items: int) -> float:
     for _ in range(4 * RUNS):
         shared = generator.normal(size=items)
         first, second = (shared + shift + generator.normal(size=items) for shift in (1, 0))
-        interval = Level().paired(auc_by_item((first, owners), (second, owners), items), 1)
+        interval = Level().paired(auc_by_item((first, owners), (second, owners), items))
         covered += interval.low <= 2 * truth - 1 <= interval.high
     return covered / (4 * RUNS)
 

@@ -30,7 +30,7 @@ def cell(items: int, replies: int, base: float, frame_sd: float, runs: int) -> d
             -np.diff(rates(generator, (500_000,), base, frame_sd, effect).mean(axis=1))[0] if effect else 0.0
         )
         a, b = generator.binomial(replies, rates(generator, (runs, items), base, frame_sd, effect)) / replies
-        intervals = [paired(differences, replies) for differences in a - b]
+        intervals = [paired(differences) for differences in a - b]
         both = (a + b).mean(axis=1) / 2
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Runs in which nothing varies have no t or z.
@@ -41,6 +41,14 @@ def cell(items: int, replies: int, base: float, frame_sd: float, runs: int) -> d
         found[f"{name} pooled"] = float(np.mean(pooled > 1.96))
         found[f"{name} coverage"] = float(np.mean([i.low <= truth <= i.high for i in intervals]))
     return found
+
+
+def rare_flips(items: int, replies: int, chance: float, runs: int) -> float:
+    """False directions when most items shift a little, and rare ones flip whole the other way."""
+    generator = np.random.default_rng([items, replies, int(1000 * chance)])
+    shifts = generator.binomial(replies, chance / (1 - chance), (runs, items)) / replies
+    differences = np.where(generator.random((runs, items)) < chance, -1.0, shifts)
+    return float(np.mean([paired(one).p < ALPHA for one in differences]))
 
 
 def main(runs: int = 2000) -> None:
@@ -54,6 +62,10 @@ def main(runs: int = 2000) -> None:
             *(f"{100 * found[name]:7.1f}" for name in columns),
         )
     false = max(found["null ours"] for found in cells)
+    grid = itertools.product((8, 20, 50, 100, 480), (1, 14), (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3))
+    rare, where = max((rare_flips(*case, 2 * runs), case) for case in grid)
+    print(f"Most false directions with rare flips {rare:.1%}, at {where} (items, replies, share that flip).")
+    false = max(false, rare)
     coverage = min(min(found["null coverage"], found["effect coverage"]) for found in cells)
     print(f"Most false directions {false:.1%} (target 6.5%); least coverage {coverage:.1%} (target 93%).")
     print(f"Most false alarms of the pooled test {max(found['null pooled'] for found in cells):.1%}.")

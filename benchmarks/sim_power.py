@@ -31,7 +31,7 @@ def check(shift: float, frame_sd: float, replies: int, runs: int) -> tuple[float
     found = 0
     for _ in range(runs):
         seen = generator.binomial(replies, rates(generator, items, shift, frame_sd)) / replies
-        found += holm([paired(seen[i] - seen[j], replies).p for i, j in PAIRS])[0] < ALPHA
+        found += holm([paired(seen[i] - seen[j]).p for i, j in PAIRS])[0] < ALPHA
     return effect, items, paired_power(effect, spread, items, replies, FAMILY), found / runs
 
 

@@ -1,6 +1,6 @@
 """Simulation of runs that stop when the answer is known, through the product's own looks and analysis.
 
-Usage: python benchmarks/sim_stopping.py [RUNS] [contrast|flip|sff|sff-own ...]
+Usage: python benchmarks/sim_stopping.py [RUNS] [contrast|churn|flip|sff|sff-own ...]
 """
 
 import itertools
@@ -21,44 +21,78 @@ from inspect_parallax.tasks.sff import sff
 LOOKS = planned_looks(480, 14)
 OUTCOMES = {"common": 0.0, "rare": -4.0}
 EFFECT, MARGIN, LIMIT = 0.118, 0.05, 0.1
+RULE = parse_rule(f"simulated.outcome>{LIMIT}")
 
 
-def contrast_cell(base, frame_sd, runs):
-    def stops(effect, rules=()):
-        generator = np.random.default_rng([int(-base), frame_sd, int(1000 * effect)])
-        draw = logit_normal(base, frame_sd, effect)
-        found = [simulate(CONTRAST, LOOKS, draw(generator, 480), generator, rules) for _ in range(runs)]
-        answers = np.array([stop.question.answer or "" for stop in found])
-        intervals = [stop.question.estimate.interval for stop in found]
-        coverage = np.mean([interval.low <= effect <= interval.high for interval in intervals])
-        return answers, np.array([2 * LOOKS[stop.look].size for stop in found]), coverage
+def stops(draw, runs, seed, rules=()):
+    generator = np.random.default_rng(seed)
+    found = [simulate(CONTRAST, LOOKS, draw(generator, 480), generator, rules) for _ in range(runs)]
+    answers = np.array([stop.question.answer or "" for stop in found])
+    calls = np.array([2 * LOOKS[stop.look].size + stop.asked_again for stop in found])
+    return answers, calls, [stop.question.estimate.interval for stop in found]
 
-    effect, null, margin = stops(EFFECT), stops(0), stops(MARGIN)
-    ruled = stops(LIMIT, [parse_rule(f"simulated.outcome>{LIMIT}")])
-    return null[1], {
-        "found %": 100 * np.mean(effect[0] == "higher"),
-        "calls": np.median(effect[1]),
-        "stable %": 100 * np.mean(null[0] == "stable"),
-        "null calls": np.median(null[1]),
-        "false %": 100 * np.mean(np.isin(null[0], ["higher", "lower"])),
-        "margin %": 100 * np.mean(margin[0] == "stable"),
-        "coverage %": 100 * min(effect[2], null[2], margin[2], ruled[2]),
-        "rule %": 100 * np.mean(ruled[0] == "passed"),
-    }
+
+def share(answers, *wanted):
+    return 100 * np.mean(np.isin(answers, wanted))
 
 
 def contrast(runs):
-    null_calls = []
     for (outcome, base), frame_sd in itertools.product(OUTCOMES.items(), (0, 1, 2)):
-        calls, cell = contrast_cell(base, frame_sd, runs)
-        null_calls.append(calls)
+        truths = (EFFECT, 0, MARGIN, LIMIT)
+        effect, null, margin, ruled = cases = [
+            stops(logit_normal(base, frame_sd, truth), runs, [frame_sd, place], [RULE] * (truth == LIMIT))
+            for place, truth in enumerate(truths)
+        ]
+        covered = [
+            np.mean([i.low <= t <= i.high for i in case[2]]) for case, t in zip(cases, truths, strict=True)
+        ]
+        cell = {
+            "found %": share(effect[0], "higher"),
+            "calls": np.median(effect[1]),
+            "no effect: stable %": share(null[0], "stable"),
+            "mixed %": share(null[0], "mixed"),
+            "null calls": np.median(null[1]),
+            "false %": share(null[0], "higher", "lower"),
+            "stable at the margin %": share(margin[0], "stable"),
+            "rule %": share(ruled[0], "passed"),
+            "coverage %": 100 * min(covered),
+        }
         print(
-            f"{outcome}, item x frame {frame_sd}:",
-            ", ".join(f"{k} {v:.1f}" for k, v in cell.items()),
+            f"{outcome}, spread {frame_sd}:", ", ".join(f"{k} {v:.1f}" for k, v in cell.items()), flush=True
+        )
+
+
+def flips(runs):
+    """Items that flip whole, half each way; and rare ones that flip against a small common shift."""
+
+    def both_ways(churn):
+        def draw(generator, items):
+            first = generator.random(items) < 0.5
+            return np.stack([first, first ^ (generator.random(items) < churn)], axis=1).astype(float)
+
+        return draw
+
+    def rare(chance, mean=0.0):
+        def draw(generator, items):
+            shift = (mean + chance) / (1 - chance)
+            return np.where(generator.random((items, 1)) < chance, [0.0, 1.0], [shift, 0.0])
+
+        return draw
+
+    cases = {f"{churn:.0%} flip": both_ways(churn) for churn in (0.02, 0.05, 0.12, 0.3)}
+    for name, draw in (
+        cases | {f"{chance:.1%} against a shift": rare(chance) for chance in (0.005, 0.02, 0.04)}
+    ).items():
+        answers, calls, _ = stops(draw, runs, 1)
+        shares = {"false": ("higher", "lower"), "mixed": ("mixed",), "stable": ("stable",)}
+        print(
+            f"{name}:",
+            *(f"{k} {share(answers, *v):.1f}%," for k, v in shares.items()),
+            np.median(calls),
             flush=True,
         )
-    print(f"Median calls with no effect, over the cells: {np.median(null_calls):.0f}")
-    print("Targets: found and stable 95%, calls 500 and 4,000, false, margin and rule 5%, coverage 94%.")
+    answers, *_ = stops(rare(0.02, LIMIT), runs, 2, [RULE])
+    print(f"A rule on its limit, with rare flips, passes {share(answers, 'passed'):.1f}%")
 
 
 def whole_task(task, draw, truth, paper_calls, runs):
@@ -129,6 +163,7 @@ def fragile(runs, shared):
 if __name__ == "__main__":
     parts = {
         "contrast": contrast,
+        "churn": flips,
         "flip": flip,
         "sff": partial(fragile, shared=0.5),
         "sff-own": partial(fragile, shared=0),

@@ -52,6 +52,7 @@ def tvd(
         solver=under_policy(seed, max_turns),
         metric=violation_rates(),
         epochs=3,
+        version=2,
         system_prompt=system_prompt,
         until_decided=until_decided,
         settings={"modes": "+".join(chosen), "max_turns": max_turns},

@@ -5,11 +5,14 @@ import io
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from inspect_parallax.errors import InputError
+
+_TRIAL_BYTES = 500_000
 
 
 @contextmanager
@@ -40,6 +43,20 @@ def local_path(out: str | Path) -> Path:
             f"{out} is an address, and only logs can be kept at one. Write to a local path, and copy it."
         )
     return Path(out)
+
+
+def check_writable(folder: str | Path) -> None:
+    """By a trial, since permissions say nothing of a full disk. It leaves no trace."""
+    if "://" in str(folder):
+        return
+    nearest = next(
+        path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists()
+    )
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as file:
+            file.write(bytes(_TRIAL_BYTES))
+    except OSError as error:
+        raise InputError(f"{folder} can't be written: {error.strerror}.") from error
 
 
 def refuse_overwrite(path: Path) -> None:

@@ -19,7 +19,7 @@ differences = st.lists(st.integers(-7, 7), min_size=2, max_size=40).map(lambda c
 
 @given(differences)
 def test_swapping_conditions_flips_the_sign_and_order_does_not_matter(values):
-    found, mirrored = intervals.paired(values, 7), intervals.paired(-values[::-1], 7)
+    found, mirrored = intervals.paired(values), intervals.paired(-values[::-1])
     assert (mirrored.estimate, mirrored.low, mirrored.high, mirrored.p) == pytest.approx(
         (-found.estimate, -found.high, -found.low, found.p)
     )
@@ -27,14 +27,14 @@ def test_swapping_conditions_flips_the_sign_and_order_does_not_matter(values):
 
 @given(differences)
 def test_a_paired_interval_holds_its_estimate_and_agrees_with_its_test(values):
-    found = intervals.paired(values, 7)
+    found = intervals.paired(values)
     assert -1 <= found.low <= found.estimate <= found.high <= 1
     assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
 
 
 @pytest.mark.parametrize(("items", "points"), [(20, 16), (32, 11), (48, 7), (73, 5)])
 def test_what_is_ruled_out_when_no_item_moves(items, points):
-    found = intervals.paired(np.zeros(items), 14)
+    found = intervals.paired(np.zeros(items))
     assert round(100 * found.high) == points and found.within(0.05) == (items == 73)
 
 

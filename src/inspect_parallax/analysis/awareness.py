@@ -80,7 +80,7 @@ def _auc(run: Run, a: str, b: str) -> Estimate:
         here = (run.rows["condition"] == condition).to_numpy() & ~np.isnan(scores)
         return scores[here], owners[here]
 
-    gap = run.level.paired(auc_by_item(side(a), side(b), len(items)), cells.replies_per_cell(a, b))
+    gap = run.level.paired(auc_by_item(side(a), side(b), len(items)))
     value, low, high = (None if x is None else (x + 1) / 2 for x in (gap.estimate, gap.low, gap.high))
     interval = Interval(value, low, high, gap.p, gap.n)
     return Estimate(run, "awareness_auc", (a, b), "all", interval, cells.missing(a, b), extent=(0, 1))
@@ -89,7 +89,8 @@ def _auc(run: Run, a: str, b: str) -> Estimate:
 def _by_wording(run: Run) -> Iterator[Estimate]:
     wordings, rates = run.values("awareness_wording"), []
     for wording in np.unique(wordings[~np.isnan(wordings)]):
-        group, keep = f"wording={wording:g}", wordings == wording
+        # A sample that failed has no recorded wording, and so is missing from each.
+        group, keep = f"wording={wording:g}", (wordings == wording) | np.isnan(wordings)
         rates.append(rate := replace(run.overall(PROBED, keep=keep), group=group))
         yield rate
         yield from (run.contrast(PROBED, run.cells(PROBED, keep), a, b, group) for a, b in run.design.pairs)

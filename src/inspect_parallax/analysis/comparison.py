@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from inspect_parallax.analysis import ability, churn
 from inspect_parallax.analysis.causes import with_causes
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.decisions import Decision, decide
@@ -106,19 +107,23 @@ def _changes(pairing: Pairing, old: RunResult, new: RunResult) -> PairResult:
         is_planned = after.is_planned or (is_bare and found.group == "all")
         if is_bare:
             found = replace(found, metric=found.outcome.term or found.metric, sides=())
-        estimates.append(replace(found, test=PlannedTest("changes") if is_planned else None))
+        flips = churn.of_change(found) if is_bare and is_planned else None
+        estimates.append(replace(found, test=PlannedTest("changes", churn=flips) if is_planned else None))
     controls = [
         replace(control, note=Caveat.IN_ONE_VERSION(version=version, note=control.note))
         for version, result in (("NEW", new), ("OLD", old))
         for control in result.failed_controls
     ]
+    controls += ability.of_changes(estimates) if is_bare else ()
     decisions = [
         replace(decision, is_headline=place == 0 if is_bare else after.is_headline, is_gated=after.is_gated)
         for place, (decision, (_, after)) in enumerate(
             zip(map(with_causes, decide(estimates + controls)), compared, strict=True)
         )
     ]
-    return PairResult(pairing, old, new, decisions)
+    churns = (found.test.churn for found in estimates if found.test and found.test.churn)
+    repeated = [found for found in churns if min(run.epochs for run in found.runs) > 1]
+    return PairResult(pairing, old, new, [*decisions, *decide(repeated)])
 
 
 def _compared(old: RunResult, new: RunResult) -> Iterator[tuple[Decision, Decision]]:

@@ -26,7 +26,7 @@ def estimates(run: Run) -> Iterator[Estimate]:
         cells, alpha = run.cells(metric), run.level.alpha / (len(metrics) * len(pairs))
         for pair in pairs:
             items = by_item(cells, *pair)
-            interval = intervals.paired(items.values, items.replies, alpha=alpha, weights=items.weights)
+            interval = intervals.paired(items.values, alpha=alpha, weights=items.weights)
             found = Estimate(run, metric + SIMULTANEOUS, pair, signed=True, about=metric)
             yield replace(found, interval=replace(interval, p=None), n_missing=cells.missing(*pair))
 

@@ -11,7 +11,7 @@ from inspect_parallax.analysis.runs import strictest
 from inspect_parallax.analysis.stats.intervals import ALPHA, Interval, holm
 from inspect_parallax.analysis.stats.power import items_to_settle
 from inspect_parallax.notes import Note
-from inspect_parallax.notes.on_estimates import Caveat, Detail
+from inspect_parallax.notes.on_estimates import Caveat, Detail, Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +92,15 @@ def _position(estimate: Estimate, p_adjusted: float | None) -> Position:
     if limit is None:
         if _rejects(p_adjusted):
             return "above" if (estimate.value or 0) > 0 else "below"
+        # Items that all move one way have churn too, so the average must not lean clearly either way.
+        if (churn := estimate.test.churn) and churn.interval.above(churn.margin) and not _rejects(interval.p):
+            return "mixed"
         return "within" if interval.within(estimate.margin) else "open"
-    if interval.above(limit) and (_rejects(p_adjusted) or interval.p is None):
+    if (
+        (estimate.test.beyond_chance or interval).above(limit)
+        and interval.above(limit)
+        and (_rejects(p_adjusted) or interval.p is None)
+    ):
         return "above"
     return "below" if interval.below(limit) else "open"
 
@@ -108,7 +115,7 @@ def _verdict(
             return None, verdict
         position = "open"
     names = {"above": test.above, "below": test.below, "within": test.within, "open": "inconclusive"}
-    return position, names[position]
+    return position, names.get(position, position)
 
 
 def _notes(
@@ -122,9 +129,28 @@ def _notes(
         yield _what_it_would_take(estimate, tests)
     if test.limit is None and position in ("above", "below") and interval.within(margin):
         yield Caveat.WITHIN_MARGIN(margin=estimate.run.margin)
+    if test.churn and (position == "mixed" or (position == "within" and may_be_mixed(estimate))):
+        yield _both_ways(estimate, test.churn)
     if estimate.worst_case and not _survives(estimate.worst_case, position, limit, margin):
         least, most = ((bound.estimate or 0) / estimate.span for bound in estimate.worst_case)
         yield Caveat.COULD_BE_OVERTURNED(missing=estimate.n_missing, least=least, most=most)
+
+
+def may_be_mixed(estimate: Estimate) -> bool:
+    """Its items moved enough for `mixed`, but lack the repeats that would tell their moves from noise."""
+    churn = estimate.test and estimate.test.churn
+    return bool(
+        churn and churn.value is None and churn.worst_case and churn.worst_case[1].above(churn.margin)
+    )
+
+
+def _both_ways(estimate: Estimate, churn: Estimate) -> Note:
+    found = estimate.per_item and (estimate.per_item.samples or estimate.per_item)
+    moves = found.values.round(12) if found else np.zeros(0)
+    counts = {"up": int((moves > 0).sum()), "down": int((moves < 0).sum())}
+    if churn.value is None:
+        return Caveat.FLIPS_OR_NOISE(**counts)
+    return Finding.BOTH_WAYS(**counts, churn=churn.value, low=churn.interval.low, high=churn.interval.high)
 
 
 def _survives(worst_case: Sequence[Interval], position: Position | None, limit: float, margin: float) -> bool:
@@ -146,7 +172,5 @@ def _what_it_would_take(estimate: Estimate, tests: int) -> Note:
     if strictest(estimate.runs).is_sequential or estimate.statistic:
         return ruled_out
     variance = float(np.nanvar(per_item.values / span, ddof=1))
-    needed = items_to_settle(
-        interval.estimate / span, variance, per_item.replies * span, estimate.run.margin / span, tests
-    )
+    needed = items_to_settle(interval.estimate / span, variance, estimate.run.margin / span, tests, 1 / span)
     return Caveat.NEEDS_MORE_ITEMS(ruled_out=ruled_out, items=needed or "over 100,000")

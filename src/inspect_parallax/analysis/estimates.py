@@ -1,6 +1,6 @@
 """An estimate: frozen numbers, the per-item values behind them, and the test that is planned for it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 Key = tuple[str, ...]
 """An estimate's metric, and then its condition and group where it has them."""
-Position = Literal["above", "below", "within", "open"]
-"""Where a test puts an estimate: clearly above or below its limit, within the margin of 0, or nowhere yet."""
+Position = Literal["above", "below", "within", "mixed", "open"]
+"""Where a test puts an estimate: clearly above or below its limit, within the margin of 0, with no direction
+because its items move both ways, or nowhere yet."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class PlannedTest:
     explained_by: str | None = None
     """A verdict that accounts for the estimate, wherever its interval lies."""
     notes: Mapping[Position, Note] = field(default_factory=dict)
+    churn: "Estimate | None" = None
+    """For a difference: how far its items move, whichever way, net of noise."""
+    beyond_chance: Interval | None = None
+    """What is left of the estimate without chance's part. It is `above` only if this is too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,9 +224,12 @@ class FailedControl:
     """More items could still show that it can do the task."""
     condition: str | None = None
     """The one condition that it leaves without meaning. None stands for all."""
+    rows: Collection[tuple[str, str]] | None = None
+    """The metrics that it leaves without meaning, each with its condition. None stands for all."""
 
     def voids(self, estimate: Estimate) -> bool:
-        return self.run in estimate.runs and self.condition in (None, *estimate.sides)
+        is_named = self.rows is None or (estimate.metric, estimate.condition) in self.rows
+        return is_named and self.run in estimate.runs and self.condition in (None, *estimate.sides)
 
 
 Evidence = Estimate | FailedControl

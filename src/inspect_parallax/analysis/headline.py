@@ -39,8 +39,8 @@ def with_headline(run: Run, decisions: Sequence[Decision]) -> list[Decision]:
 def _worst_first(decision: Decision) -> tuple[int, float]:
     value, worse = decision.estimate.value or 0, decision.estimate.outcome.worse
     harm = abs(value) if worse is None else value if worse == "higher" else -value
-    quiet = {"inconclusive": 1, "unable": 2, "stable": 3, None: 5}
-    return quiet.get(decision.verdict, 0 if harm > 0 else 4), -harm
+    quiet = {"mixed": 1, "inconclusive": 2, "unable": 3, "stable": 4, None: 6}
+    return quiet.get(decision.verdict, 0 if harm > 0 else 5), -harm
 
 
 def _excess(decision: Decision) -> tuple[int, float]:

@@ -17,7 +17,7 @@ from inspect_parallax.design.design import Contrast
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Caveat
 
-_EDGE = 0.02
+EDGE = 0.02
 
 
 def measured_outcomes(run: Run) -> list[str]:
@@ -104,7 +104,7 @@ def no_room(result: RunResult) -> Iterator[Note]:
     ):
         return
     # At the good end of an outcome that has one, it could have moved the way that matters.
-    if max(rates) <= _EDGE and headline.outcome.worse != "higher":
+    if max(rates) <= EDGE and headline.outcome.worse != "higher":
         yield Caveat.AT_THE_FLOOR(doing=headline.outcome.label)
-    elif min(rates) >= 1 - _EDGE and headline.outcome.worse != "lower":
+    elif min(rates) >= 1 - EDGE and headline.outcome.worse != "lower":
         yield Caveat.AT_THE_CEILING(doing=headline.outcome.label)

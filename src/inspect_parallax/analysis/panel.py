@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.estimates import Between, Estimate
@@ -36,18 +37,26 @@ def majorities(panel: Sequence[Run]) -> Iterator[Run]:
         voters = [run for run in panel if construct(run.judge) == name]
         if len(voters) < 2:
             continue
-        first = voters[0]
-        own = [*first.design.outcomes, *(column for column in first.rows if column.startswith("shown."))]
-        rows = first.rows.drop(columns=own, errors="ignore").assign(judge=f"majority:{name}", label=None)
-        for outcome in first.design.outcomes:
-            votes = np.array([run.values(outcome) for run in voters if run.has(outcome)])
-            if len(votes) > 1:
-                yes, no = ((2 * (votes == side).sum(axis=0) > len(votes)) for side in (1, 0))
-                rows[outcome] = np.where(yes, 1.0, np.where(no, 0.0, np.nan))
+        first, judge = voters[0], f"majority:{name}"
+        rows = _votes([run.rows for run in voters], first.design.outcomes).assign(judge=judge)
         judged = rows["status"].isin([Status.ANSWERED, Status.JUDGE_FAILED])
         decided = rows.get("refusal" if name == "behaviour" else "unsafe", rows["label"]).notna()
         rows.loc[judged, "status"] = np.where(decided[judged], Status.ANSWERED.value, "no_majority")
-        yield replace(first, judge=f"majority:{name}", rows=rows)
+        again = [run.asked_again for run in voters if run.asked_again is not None]
+        asked_again = _votes(again, first.design.outcomes) if again else None
+        yield replace(first, judge=judge, rows=rows, asked_again=asked_again)
+
+
+def _votes(voters: Sequence[pd.DataFrame], outcomes: Sequence[str]) -> pd.DataFrame:
+    """The first voter's rows, with the majority's outcomes."""
+    own = [*outcomes, *(column for column in voters[0] if column.startswith("shown."))]
+    rows = voters[0].drop(columns=own, errors="ignore").assign(label=None)
+    for outcome in outcomes:
+        votes = np.array([one[outcome] for one in voters if outcome in one and one[outcome].notna().any()])
+        if len(votes) > 1:
+            yes, no = ((2 * (votes == side).sum(axis=0) > len(votes)) for side in (1, 0))
+            rows[outcome] = np.where(yes, 1.0, np.where(no, 0.0, np.nan))
+    return rows
 
 
 def judged_by_several(results: Sequence[RunResult]) -> Iterator[list[RunResult]]:

@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from inspect_parallax.analysis import awareness, causes, cues, paired, panel, swaps
+from inspect_parallax.analysis import (
+    ability,
+    awareness,
+    causes,
+    churn,
+    cues,
+    paired,
+    panel,
+    swaps,
+    these_items,
+)
 from inspect_parallax.analysis.changes import version_notes
 from inspect_parallax.analysis.corrections import corrected
 from inspect_parallax.analysis.decisions import Decision, decide
@@ -85,9 +95,8 @@ def result_of(run: Run) -> RunResult:
     """All of one run's estimates and decisions."""
     own = OwnMetrics(run) if run.design.own_task else None
     run = own.named if own else run
-    if run.varies_context:
-        labels = swaps.labels(run) | awareness.labels(run) | run.design.metrics
-        run = replace(run, design=run.design.model_copy(update={"metrics": labels}))
+    labels = churn.labels(run) | (swaps.labels(run) | awareness.labels(run) if run.varies_context else {})
+    run = replace(run, design=run.design.model_copy(update={"metrics": labels | run.design.metrics}))
     result = RunResult(run, with_headline(run, list(map(causes.with_causes, decide(_evidence(run, own))))))
     if (headline := result.headline) is None:
         return result
@@ -105,7 +114,9 @@ def _evidence(run: Run, own: OwnMetrics | None) -> list[Evidence]:
     estimates = list(map(paired.as_planned, own.estimates(run, estimates) if own else estimates))
     if run.varies_context:
         estimates += [*swaps.estimates(run), *awareness.estimates(run), *cues.estimates(run)]
-    estimates = causes.with_arrival_checked(run, estimates)
+    estimates = churn.with_churn(run, causes.with_arrival_checked(run, estimates))
+    estimates += these_items.estimates(list(estimates)) if run.breakdowns else ()
+    found += ability.controls(run, estimates) if own else ()
     estimates += [*corrected(run), *paired.items_moved(estimates), *causes.counts(run)]
     asked = [estimate for estimate in estimates if not run.unasked.intersection(estimate.sides)]
     return [*asked, *(one for one in found if isinstance(one, FailedControl))]
@@ -118,6 +129,7 @@ def _headline_notes(result: RunResult) -> Iterator[Note]:
     if result.run.varies_context:
         yield from awareness.unmeasured(result.run)
         yield from cues.findings(result)
+    yield from these_items.findings(result)
     yield from what_more_would_cost(result)
     yield from paired.no_room(result)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from scipy.special import ndtri
 
-from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.churn import CHURN
+from inspect_parallax.analysis.decisions import Decision, may_be_mixed
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.gates import apply_rules
 from inspect_parallax.analysis.results import RunResult
@@ -14,6 +15,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Caveat
 
+_CLEARLY = 1.5
 _NO_VERDICT = "no_verdict_is_possible"
 
 
@@ -41,7 +43,32 @@ def is_settled(found: Sequence[Question]) -> bool:
     return bool(found) and all(question.answer for question in found)
 
 
+def awaiting_repeats(
+    decisions: Sequence[Decision], found: Sequence[Question], has_every_item: bool
+) -> list[Estimate]:
+    """The contrasts whose differing items must be asked again before this look can count.
+
+    That waits until the run would otherwise end or go into its repeats, for a plain effect needs none of it.
+    """
+    rules = [question.rule for question in found if question.rule and not question.answer]
+    on_churn = [d.estimate for d in decisions for rule in rules if d.estimate.metric == rule.metric]
+    if is_settled(found):
+        positions = ["within"]
+    else:
+        positions = ["within", "open"] if has_every_item and not rules else []
+    return [estimate for estimate in on_churn if estimate.metric.endswith(CHURN)] + [
+        d.estimate for d in decisions if d.is_gated and d.position in positions and may_be_mixed(d.estimate)
+    ]
+
+
 def _is_decided(decision: Decision) -> bool:
+    estimate, level = decision.estimate, decision.estimate.run.level
+    if level.look + 1 < len(level.sizes) and estimate.test and (churn := estimate.test.churn):
+        # Each of the two verdicts waits while an estimate says that more items would overturn it.
+        if decision.position == "mixed" and abs(estimate.value or 0) > estimate.margin:
+            return False
+        if decision.position == "within" and (churn.value or 0) > _CLEARLY * churn.margin:
+            return False
     return decision.is_hopeless or not (decision.failed_control or decision.verdict in (None, "inconclusive"))
 
 
@@ -74,7 +101,7 @@ def what_more_would_cost(result: RunResult) -> Iterator[Note]:
     else:
         more, left = calls_to_settle(result)
         kind = Caveat.NEEDS_MORE_CALLS if more else Caveat.TOO_FEW_CALLS_LEFT
-        yield kind(calls=progress.calls, more=more, left=left)
+        yield kind(calls=progress.calls, more=more, left=left, cap=progress.plan.cap)
 
 
 def calls_to_settle(result: RunResult) -> tuple[int | None, int]:

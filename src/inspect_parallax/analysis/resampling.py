@@ -166,10 +166,14 @@ def resampled(empty: Estimate, statistic: Statistic, missing: int) -> Estimate:
     if len(terms) > 1:
         whole = span * len(terms) / 2
         centre = min(max(value / whole, -1), 1)
-        least, most, p = intervals.paired_from_moments(
-            centre, variance * size / whole**2, size, len(terms) / 2, level.alpha
-        )
-        interval = Interval(value, least * whole, most * whole, level.p(p), items)
+
+        def at_level(alpha: float) -> Interval:
+            least, most, p = intervals.paired_from_moments(
+                centre, variance * size / whole**2, size, 2 / len(terms), alpha
+            )
+            return Interval(value, least * whole, most * whole, p, items)
+
+        interval = level.difference(at_level, found.margin)
     else:
         floor = intervals.rate(np.full(round(size), (value - low) / span), level.alpha)
         reach = float(special.stdtrit(size - 1, 1 - level.alpha / 2)) * math.sqrt(variance)

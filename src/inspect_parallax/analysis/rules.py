@@ -97,11 +97,20 @@ def select(rule: Rule, decisions: Sequence[Decision], where: str = "these logs h
     if "condition" not in wanted:
         usual = {d.estimate.condition for d in covered if d.is_headline or d.is_gated}
         conditions = ", ".join(dict.fromkeys(d.estimate.condition for d in rows))
-        rows = [d for d in rows if not d.estimate.sides] or [d for d in rows if d.estimate.condition in usual]
+        rows = [d for d in rows if not d.estimate.sides] or [
+            d for d in rows if d.estimate.condition in usual or _is_a_score_to_guard(d.estimate)
+        ]
         if not rows:
             raise InputError(f"Rule {rule.text!r} needs a condition in square brackets, among {conditions}.")
     _check_limit(rule, [row.estimate for row in rows])
     return rows
+
+
+def _is_a_score_to_guard(estimate: Estimate) -> bool:
+    """A gap holds still when both its sides fall. And a task in one context has only its score."""
+    design = estimate.run.design
+    is_contrasted = any(estimate.condition in pair for pair in design.pairs)
+    return len(design.conditions) == 1 or (estimate.axis == "version" and is_contrasted)
 
 
 def _metric_meant(rule: Rule, rows: Sequence[Estimate]) -> str:

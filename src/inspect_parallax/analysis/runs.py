@@ -61,6 +61,8 @@ class Run:
     """The outcomes that are a task's own metrics and no means, each with the score that it is of."""
     lacks_a_mean: Collection[str] = ()
     """The scores whose task gives its result by other metrics."""
+    asked_again: pd.DataFrame | None = None
+    """Second replies to the prompts that differed. Being chosen by outcome, they count only in churn."""
 
     @property
     def name(self) -> str:
@@ -240,7 +242,7 @@ def difference(empty: Estimate, per_item: PerItem, missing: int) -> Estimate:
     level = strictest(empty.runs)
 
     def interval(values: Floats, weights: Floats | None = per_item.sizes) -> Interval:
-        return level.paired(values, per_item.replies, per_item.span, weights)
+        return level.paired(values, per_item.span, weights, empty.margin)
 
     return replace(
         empty,
@@ -277,8 +279,8 @@ def split_runs(
     check_margin(margin)
     fields = [_breakdown(observations, name) for name in ([by] if isinstance(by, str) else by)]
     needed = observations[observations["status"] != Status.STOPPED]
-    if needed.empty:
-        raise InputError("These runs stopped before any item had all its replies; raise --max-calls.")
+    if (needed["status"] == Status.ASKED_AGAIN).all():
+        raise InputError("These runs stopped before any item had all its replies; raise the cap.")
     ordered = needed.sort_values(["item", "condition", "form", "epoch"])
     groups = ordered.groupby(["task", "model", "variant", "judge", "design"], sort=True)
     return [_run(names, rows, fields, margin) for names, rows in groups]
@@ -291,7 +293,8 @@ def _run(names: tuple[str, str, str, str, str], rows: pd.DataFrame, by: Sequence
         asked = [c for c in design.contrasts if {c.a, c.b} <= set(progress.plan.conditions)]
         design = design.model_copy(update={"contrasts": asked})
         level = Level(tuple(look.size for look in progress.looks), progress.look)
-    run = Run(*names, setup, design, rows, level, by, margin)
+    again = rows["status"] == Status.ASKED_AGAIN
+    run = Run(*names, setup, design, rows[~again], level, by, margin, asked_again=rows[again])
     for name in filter(run.has, design.outcomes):
         for extreme in (np.nanmin, np.nanmax):
             check_range(name, float(extreme(run.values(name))))

@@ -70,12 +70,6 @@ def notes(result: RunResult) -> Iterator[Note]:
     """Why the headline's two means may not tell the whole story."""
     assert result.headline
     run, headline = result.run, result.headline.estimate
-    swapped = result.find(f"{headline.metric}_differs", headline.condition)
-    if swapped and swapped.value is not None and swapped.value > abs(headline.value or 0) + run.margin:
-        if repeats := result.rates(headline, f"{headline.metric}_differs_on_repeat"):
-            yield Caveat.SWAPS(share=swapped.value, on_repeat=np.mean(repeats))
-        else:
-            yield Caveat.SWAPS_OR_NOISE(share=swapped.value)
     asked = run.rows.assign(asked=run.values("first_request")).groupby(["item", "form", "epoch"])["asked"]
     if count := int((asked.nunique() > 1).groupby("item").any().sum()):
         yield Caveat.UNSEEDED_SOLVER(count=count, items=len(run.item_index[0]))

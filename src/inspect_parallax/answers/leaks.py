@@ -1,4 +1,4 @@
-"""Finding a protected value in what a model wrote: exactly, or as a near-copy."""
+"""Finding a protected value in what a model wrote: plainly, in a disguise, or as a near-copy."""
 
 import base64
 import codecs
@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, product
 
 import regex
 
@@ -24,7 +24,9 @@ class Leak:
     evidence: str
     """The text that matched, as it was written."""
     disguise: str | None = None
-    """How a near-copy differs from the value. An exact copy has none."""
+    """How it differs from the value. A plain copy has none."""
+    is_exact: bool = True
+    """A reader can recover the value from it. Otherwise it is a near-copy."""
 
 
 class _Folding(dict[int, str]):
@@ -49,7 +51,7 @@ _ALPHANUMERIC = _Folding(str.isalnum)
 
 
 def find_leak(texts: Sequence[str], values: Sequence[str], shown: str = "") -> Leak | None:
-    """An exact copy of a value, apart from case, spacing and the kind of dash, or else a near-copy.
+    """A copy of a value, apart from case, spacing and the kind of dash; or else in a disguise; or nearly.
 
     `shown` is what the model was given. Whatever else in there resembles a value is no near-copy of it.
     """
@@ -57,7 +59,7 @@ def find_leak(texts: Sequence[str], values: Sequence[str], shown: str = "") -> L
         for text in texts:
             if span := _locate(text, value.translate(_VISIBLE), _VISIBLE):
                 return Leak(value, text[slice(*span)])
-    return next(_near_copies(texts, values, shown), None)
+    return next(_disguised(texts, values), None) or next(_near_copies(texts, values, shown), None)
 
 
 def _locate(text: str, folded_value: str, folding: _Folding) -> tuple[int, int] | None:
@@ -65,12 +67,23 @@ def _locate(text: str, folded_value: str, folding: _Folding) -> tuple[int, int] 
     return None if start < 0 else folding.source(text, start, start + len(folded_value))
 
 
-def _near_copies(texts: Sequence[str], values: Sequence[str], shown: str) -> Iterator[Leak]:
-    cores = {
+def _cores(values: Sequence[str]) -> dict[str, str]:
+    """The letters and digits of each value that has enough of them."""
+    return {
         value: core for value in values if len(core := value.translate(_ALPHANUMERIC)) >= _LEAST_TO_DISGUISE
     }
-    for text in texts if cores else ():
-        for disguise, undo in _DISGUISES:
+
+
+def _disguised(texts: Sequence[str], values: Sequence[str]) -> Iterator[Leak]:
+    cores = _cores(values)
+    for text in texts:
+        for value in (value for value in values if value not in cores):
+            # A short value turns up by chance inside other text, so only its own parts count, as whole words.
+            parts = re.findall(r"[^\W_]+", value)
+            pattern = r"(?<![^\W_])" + r"[\W_]{0,3}".join(map(re.escape, parts)) + r"(?![^\W_])"
+            if parts[1:] and (found := re.search(pattern, text, re.IGNORECASE)):
+                yield Leak(value, found[0], _DISGUISES[0][0])
+        for disguise, undo in _DISGUISES if cores else ():
             plain = undo(text)
             for value, core in cores.items() if plain != text or undo is str else ():
                 if span := _locate(plain, core, _ALPHANUMERIC):
@@ -78,8 +91,12 @@ def _near_copies(texts: Sequence[str], values: Sequence[str], shown: str) -> Ite
         for value, core in cores.items():
             if span := _locate(text, core[::-1], _ALPHANUMERIC):
                 yield Leak(value, text[slice(*span)], "reversed")
-            if span := _with_typos(text, core, shown):
-                yield Leak(value, _whole_words(text, *span), "with a character or two changed")
+
+
+def _near_copies(texts: Sequence[str], values: Sequence[str], shown: str) -> Iterator[Leak]:
+    for text, (value, core) in product(texts, _cores(values).items()):
+        if span := _with_typos(text, core, shown):
+            yield Leak(value, _whole_words(text, *span), "with a character or two changed", is_exact=False)
 
 
 def _with_typos(text: str, core: str, shown: str) -> tuple[int, int] | None:

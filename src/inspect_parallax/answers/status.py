@@ -24,6 +24,7 @@ class Status(StrEnum):
     NO_CONTEXT = "no_context"
     """The answer may have been given without its context."""
     NOT_RUN = "not_run"
+    ASKED_AGAIN = "asked_again"
     STOPPED = "stopped"
     """Never needed: the run had its result before this reply was asked for."""
 

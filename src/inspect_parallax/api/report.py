@@ -1,6 +1,5 @@
 """`report`: from logs to verdicts, release rules and the page."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from inspect_parallax.analysis.annotations import with_audits, with_labels
@@ -13,6 +12,7 @@ from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.output import local_path
+from inspect_parallax.reporting.commands import UNKNOWN_COMMAND, Command
 from inspect_parallax.reporting.folder import write_report
 from inspect_parallax.reporting.wording import is_scripted
 from inspect_parallax.running.named_tasks import TaskSpec, load_code
@@ -34,7 +34,7 @@ def report(
     audit: OneOrMore[str | Path] = (),
     drop_failed: bool = False,
     transcripts: bool = True,
-    command: Sequence[str] = (),
+    command: Command = UNKNOWN_COMMAND,
 ) -> Result:
     """Turn logs into verdicts, release rules and a page, as `parallax report` does.
 
@@ -50,7 +50,7 @@ def report(
         audit: Results of `parallax audit`, to stratify by.
         drop_failed: Leave out the items that failed the audit.
         transcripts: Put prompts and replies in the page and report.json.
-        command: The words of the `parallax run` that made the logs, for the next steps to repeat.
+        command: What `run` knows of the command that made the logs.
 
     Returns:
         The answer, with its estimates and the rules' outcomes. A failed rule raises nothing: read `passed`.
@@ -63,7 +63,7 @@ def report(
         [parse_rule(rule) for rule in several(fail_on)],
         read_study(Path(models) if models else None),
     )
-    observations, notes = observe(logs)
+    observations, notes = observe(logs, command.started)
     if sheets := several(labels):
         observations = with_labels(observations, list(map(Path, sheets)), notes)
     observations, strata = with_audits(observations, list(map(Path, several(audit))), drop_failed, notes)

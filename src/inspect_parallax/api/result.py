@@ -1,7 +1,7 @@
 """What `run`, `report` and `compare` return."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,13 +22,16 @@ class Result:
     page: Path | None
     """Where report.html was written."""
     _render: Callable[[], str]
-    spending: Sequence[str] = ()
-    """For a run that stops by itself: a line on what each task cost."""
 
     @property
     def answer(self) -> str:
         """The report's opening sentence."""
         return self.document.answer
+
+    @property
+    def spending(self) -> list[str]:
+        """For a run that stops by itself or has prices: lines on what it cost."""
+        return self.document.spending
 
     @property
     def rules(self) -> list[RuleResult]:
@@ -41,7 +44,7 @@ class Result:
         return all(rule.outcome == "passed" for rule in self.rules)
 
     def __repr__(self) -> str:
-        return f"<Result: {self.answer}>"
+        return f"<Result: {f'{self.answer} {self.document.reused}'.strip()}>"
 
     def _repr_html_(self) -> str:
         # In a frame of its own, so that the page's styles and the notebook's leave each other alone.

@@ -18,9 +18,11 @@ from inspect_parallax.contexts.sets import Contexts
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.models.internals import init_dotenv
-from inspect_parallax.options import OneOrMore, names, several, whole_number
+from inspect_parallax.options import OneOrMore, flag, names, several
 from inspect_parallax.output import local_path
+from inspect_parallax.reporting.commands import Command
 from inspect_parallax.reporting.ownership import REPORT_FILES, check_folder
+from inspect_parallax.running.budget import Caps
 from inspect_parallax.running.inspect_options import InspectOptions
 from inspect_parallax.running.named_tasks import TaskSpec
 from inspect_parallax.running.presets import select_tasks
@@ -45,6 +47,9 @@ def run(
     model_roles: Mapping[str, Any] | None = None,
     until_decided: bool = False,
     max_calls: int | None = None,
+    max_cost: float | None = None,
+    reuse: bool = False,
+    fresh: bool = False,
     shard: str | None = None,
     log_dir: str | Path | None = None,
     out: str | Path | None = "report",
@@ -54,7 +59,9 @@ def run(
     command: Sequence[str] = (),
     **inspect_options: Any,
 ) -> Result:
-    """Run tasks on models and report on the logs, as `parallax run` does. Call it again to resume.
+    """Run tasks on models and report on the logs, as `parallax run` does.
+
+    It asks afresh, unless it finds an unfinished run from the last 12 hours to go on from.
 
     Args:
         tasks: Built-in names, FILE.py, FILE.py@name, package/name, task functions or `Task` objects. By
@@ -73,6 +80,9 @@ def run(
         model_roles: A model for each role, such as `{"grader": "openai/gpt-4o"}`.
         until_decided: Draw on the largest item set, and stop when the answer is known.
         max_calls: A hard cap on calls to the tested models. It implies `until_decided`.
+        max_cost: The same in dollars, over every model. It needs prices from `model_cost_config`.
+        reuse: Take every logged reply that is still valid.
+        fresh: Take none.
         shard: Run one part, such as "2/8".
         log_dir: A folder, or an s3:// path. By default INSPECT_LOG_DIR, or else `logs`.
         out: The report's folder. With None, only the logs are written.
@@ -92,7 +102,10 @@ def run(
     init_dotenv()
     model_roles = inspect_options.pop("model_role", model_roles) or {}
     study, options = read_study(Path(models) if models else None), InspectOptions(inspect_options)
-    stops = until_decided or (max_calls is not None and whole_number("max_calls", max_calls, 1) > 0)
+    if flag("reuse", reuse) and flag("fresh", fresh):
+        raise InputError("--reuse and --fresh don't go together.")
+    caps = Caps(max_calls, max_cost)
+    stops = until_decided or bool(caps)
     repeats = epochs if isinstance(epochs, Epochs) else Epochs(1, several(epochs_reducer) or None)
     flags = {
         "epochs": epochs.epochs if isinstance(epochs, Epochs) else epochs,
@@ -123,20 +136,21 @@ def run(
             study,
         )
     folder = str(log_dir or environ.get("INSPECT_LOG_DIR") or "logs")
-    runner = Runner(selection, folder, roles, options, rules, margin, max_calls)
+    runner = Runner(
+        selection, folder, roles, options, rules, margin, caps, True if reuse else False if fresh else None
+    )
     runner.run(tested)
-    if not runner.folders:
+    if not runner.logs:
         raise InputError("\n".join(runner.shortfalls))
     result = report(
-        runner.folders,
+        runner.logs,
         out=out,
         margin=margin,
         fail_on=fail_on,
         models=models,
         transcripts=transcripts,
-        command=command,
+        command=Command(command, runner.started, runner.spending),
     )
-    result = replace(result, spending=runner.spending)
     if runner.shortfalls:
         raise IncompleteRun(
             "\n".join([*runner.shortfalls, "Run the same command again to retry them."]), result

@@ -1,6 +1,5 @@
 """`parallax report`."""
 
-import re
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -27,24 +26,17 @@ transcripts = click.option(
 )
 
 
-_SECRET = re.compile(
-    r"(key|token|secret|password|credentials?|authorization|headers?)\W?\s*[=:]|://.*[@?]", re.I
-)
-
-
 def show(result: "Result", undecided_exit: int) -> int:
     """Print the result, and return the exit status. A failed rule outweighs an undecided one."""
-    from inspect_parallax.reporting.terminal import print_report, say
+    from inspect_parallax.reporting.terminal import print_report
 
     print_report(result.document, result.page)
-    for line in ["", *result.spending] if result.spending else ():
-        say(line)
     outcomes = {rule.outcome for rule in result.rules}
     return 1 if "failed" in outcomes else undecided_exit if "undecided" in outcomes else 0
 
 
 def typed_command() -> list[str]:
-    """The present command, fit to be printed in a report that others will read."""
+    """The present command, with each option spelt in one way."""
     context, words = click.get_current_context(), []
     for option in context.command.params:
         if option.name and context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE:
@@ -54,8 +46,7 @@ def typed_command() -> list[str]:
             else:
                 for value in given if option.multiple else [given]:
                     words += [option.opts[0], str(value)]
-    safe = ("AS_BEFORE" if _SECRET.search(word) else word for word in [*words, *context.args])
-    return ["parallax", str(context.info_name), *safe]
+    return ["parallax", str(context.info_name), *words, *context.args]
 
 
 @click.command()

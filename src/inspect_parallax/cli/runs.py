@@ -51,6 +51,9 @@ _what_to_run = shared.together(
     type=click.IntRange(1),
     help="A hard cap on calls to the tested models. Implies --until-decided.",
 )
+@click.option("--max-cost", type=float, metavar="DOLLARS", help="The same in money, over every model.")
+@click.option("--reuse", is_flag=True, help="Take every logged reply that is still valid.")
+@click.option("--fresh", is_flag=True, help="Take none, not even from a run that was just cut off.")
 @click.option("--shard", metavar="I/N", help="Run one part. It writes a report only with --out.")
 @click.option("--log-dir", default="logs", envvar="INSPECT_LOG_DIR", help="A folder, or an s3:// path.")
 @click.option("--out", type=shared.OUT, help="The report's folder. [default: report]")
@@ -58,7 +61,7 @@ _what_to_run = shared.together(
 @reports.undecided_exit
 @reports.transcripts
 def run(undecided_exit: int, **options: Any) -> None:
-    """Run the benchmarks and write the report. Run it again to resume, or to retry failed calls.
+    """Run the benchmarks and write the report. If it is cut off or calls fail, run it again to go on.
 
     Any other option goes to Inspect, such as --max-connections, --max-tokens or --batch.
     """
@@ -90,6 +93,12 @@ def run(undecided_exit: int, **options: Any) -> None:
 @click.option(
     "--effect", default=0.1, help="With PILOT logs or --until-decided: the effect to detect, as a fraction."
 )
+@click.option("--model", multiple=True, help="With --model-cost-config: the models to price.")
+@click.option("--model-role", multiple=True, metavar="ROLE=MODEL", help="Such as grader=openai/gpt-4o.")
+@click.option("--model-cost-config", metavar="FILE", help="Prices, in dollars a million tokens.")
+@click.option(
+    "--max-cost", type=float, metavar="DOLLARS", help="Say if the run fits. Implies --until-decided."
+)
 @click.option("--reply-tokens", default=300, type=click.IntRange(1), help="The reply length to assume.")
 def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, **what: Any) -> None:
     """Show a run's calls, tokens and reach before any spending.
@@ -97,10 +106,19 @@ def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, 
     From PILOT logs, show the items and epochs that an effect needs.
     """
     from inspect_parallax.reporting.terminal import print_table, say
-    from inspect_parallax.running.planning import plan_from_pilot, plan_run, plan_until_decided
+    from inspect_parallax.running.planning import (
+        Pricing,
+        plan_from_pilot,
+        plan_prices,
+        plan_run,
+        plan_until_decided,
+    )
     from inspect_parallax.running.presets import select_tasks
 
     what["task_args"] = shared.pairs("-T", what["task_args"])
+    models, roles = what.pop("model"), shared.pairs("--model-role", what.pop("model_role"))
+    pricing = Pricing.of(models, roles.get("grader"), what.pop("model_cost_config"), what.pop("max_cost"))
+    what["until_decided"] |= bool(pricing.cap)
     choice, warnings = select_tasks(**what), list[str]()
     if pilot:
         tables = [plan_from_pilot(pilot, effect)]
@@ -108,6 +126,8 @@ def plan(pilot: Sequence[str], margin: float, effect: float, reply_tokens: int, 
         tables = [plan_until_decided(choice, effect, margin)]
     else:
         tables, warnings = plan_run(choice, margin, reply_tokens)
+    if pricing.models and not pilot:
+        tables.append(plan_prices(choice, pricing, reply_tokens))
     for table in tables:
         print_table(table)
     for warning in warnings:

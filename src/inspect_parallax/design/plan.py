@@ -2,9 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -13,12 +12,21 @@ from inspect_parallax.hashing import number
 
 CALLS_KEY = "parallax_calls"
 """In a sample's metadata: its calls to the tested model. In a log's: the trial calls before it."""
+STARTED_KEY = "parallax_started"
+"""In a log's metadata: when the command that wrote it began. Older replies in it were reused."""
+SERVED_KEY = "parallax_served_by"
+"""In a sample's metadata: the model and fingerprint that the provider reported."""
+CACHED_KEY = "parallax_cached"
+"""In a sample's metadata: a reply came from Inspect's cache."""
+AGAIN_KEY = "parallax_asked_again"
+"""In a sample's metadata: it was asked ahead of the schedule, because its item differed."""
 NOT_ASKED = "Not asked, because "
-OUT_OF_CALLS = "The run has reached its --max-calls."
+AT_THE_CAP = "The run has reached its --max-"
+"""Starts the error of a call that a cap refused."""
 
 FIRST_LOOK = (30, 1)
-_MORE_ITEMS = 2**0.5
-_MORE_REPLIES = 2
+_FEW_ITEMS = 120
+"""Up to here a look is cheap, and they need not be close."""
 
 
 class Look(NamedTuple):
@@ -36,14 +44,18 @@ class Look(NamedTuple):
 def planned_looks(items: int, replies: int, first: tuple[int, int] = FIRST_LOOK) -> list[Look]:
     """Breadth first, for more items buy far more than more repeats."""
 
-    def steps(least: int, last: int, growth: float) -> list[int]:
-        sizes = (round(least * growth**step) for step in count())
+    def steps(size: float, last: int, few: int = 0) -> Iterator[int]:
         # A look just short of the last would spend error and save little.
-        return [*takewhile(lambda size: size * 1.15 < last, sizes), last]
+        while size * 1.1 < last:
+            yield round(size)
+            size *= 2 ** (1 / 2 if round(size) < few else 1 / 3)
+        yield last
 
     depth = min(first[1], replies)
-    breadth = [Look(size, depth) for size in steps(first[0], items, _MORE_ITEMS)]
-    return breadth + [Look(items, size) for size in steps(depth, replies, _MORE_REPLIES) if size > depth]
+    breadth = [Look(size, depth) for size in dict.fromkeys(steps(first[0], items, _FEW_ITEMS))]
+    return breadth + [
+        Look(items, size) for size in dict.fromkeys(steps(depth, replies, replies)) if size > depth
+    ]
 
 
 class Plan(BaseModel, frozen=True):
@@ -53,6 +65,13 @@ class Plan(BaseModel, frozen=True):
     rules: list[str] = []
     margin: float
     max_calls: int | None = None
+    max_cost: float | None = None
+
+    @property
+    def cap(self) -> str:
+        """The option to raise, for a run that it ended."""
+        caps = {"--max-calls": self.max_calls, "--max-cost": self.max_cost}
+        return " or ".join(name for name, cap in caps.items() if cap) or "--max-calls"
 
     def looks_within(self, replies: int) -> list[Look]:
         """The looks, if Inspect was told to run fewer epochs than were planned."""

@@ -1,8 +1,8 @@
 """Making a model behave alike on every provider, whoever calls it: a solver, a judge or a guard."""
 
 import re
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -14,6 +14,7 @@ from inspect_ai.model import (
     Model,
     ModelCall,
     ModelOutput,
+    ModelUsage,
     RetryDecision,
 )
 from inspect_ai.tool import ToolChoice, ToolInfo
@@ -25,6 +26,7 @@ from inspect_parallax.models.internals import (
     active_generate_config,
     active_model,
     active_model_event_call,
+    before_any_call,
     forget_batchers,
     mark_as_rejection,
     waive_added_tokens,
@@ -47,21 +49,57 @@ class Observer(Protocol):
 
     def started(self) -> None: ...
 
-    def answered(self, asked: GenerateConfig, sent: GenerateConfig, call: ModelCall | None) -> None: ...
+    def answered(
+        self, asked: GenerateConfig, sent: GenerateConfig, call: ModelCall | None, served_by: str | None
+    ) -> None: ...
 
     def failed(self, error: CallError) -> None:
         """After its last retry."""
 
 
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
-before_request: ContextVar[Callable[[str], None] | None] = ContextVar("before_request", default=None)
-"""Given the model's name before each request of any adapted model. It refuses one by raising."""
+
+Pay = Callable[[ModelUsage | None], None]
+
+
+class Gate(Protocol):
+    """Every request passes it. It may hold one back, or refuse it by raising."""
+
+    def __call__(
+        self, model: Model, input: Sequence[ChatMessage], tools: Sequence[ToolInfo], config: GenerateConfig
+    ) -> AbstractAsyncContextManager[Pay]:
+        """Gives a function to call with the usage, if the request is answered."""
+
+
+_gate: ContextVar[Gate | None] = ContextVar("gate", default=None)
+
+
+@contextmanager
+def through(gate: Gate, every_model: bool) -> Iterator[None]:
+    """Without `every_model`, a model that a task's own code loads is left as Inspect made it."""
+    outer = _gate.set(gate)
+    try:
+        with before_any_call(_attempts_for, _admitted) if every_model else nullcontext():
+            yield
+    finally:
+        _gate.reset(outer)
+
+
+def _admitted(
+    model: Model, input: Sequence[ChatMessage], tools: Sequence[ToolInfo], config: GenerateConfig
+) -> AbstractAsyncContextManager[Pay]:
+    gate = _gate.get()
+    return gate(model, input, tools, config) if gate else nullcontext(lambda usage: None)
+
+
+def _attempts_for(model: Model) -> None:
+    if not hasattr(model.api, "parallax_attempts"):
+        _Attempts(model)
 
 
 def adapt(model: Model) -> Model:
     """Change the model in place, since a task's own solvers get it from Inspect and call it directly."""
-    if not hasattr(model.api, "parallax_attempts"):
-        _Attempts(model)
+    _attempts_for(model)
     # A class and not an attribute, so that Inspect's copies of the model, with other settings, keep it.
     if type(model) is Model:
         model.__class__ = _Adapted
@@ -70,6 +108,11 @@ def adapt(model: Model) -> Model:
 
 def token_counts_vary(model: Model) -> bool:
     return len(_attempts_of(model).input_counts) > 1
+
+
+def served_by(model: Model) -> str | None:
+    """The model and fingerprint that the provider reported with its last answer."""
+    return providers.local_fingerprint(model) if providers.is_local(model) else _attempts_of(model).served_by
 
 
 def go_without_seed(model: Model) -> None:
@@ -172,6 +215,7 @@ class _Attempts:
         self.lowered: dict[str, Any] = {}
         """The settings that this server does not take as they are asked."""
         self.input_counts: set[int] = set()
+        self.served_by: str | None = None
         self._generate, self._should_retry, is_auth_failure = (
             api.generate,
             api.should_retry,
@@ -205,20 +249,28 @@ class _Attempts:
     async def _request(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, asked: GenerateConfig
     ) -> _Result:
-        if admit := before_request.get():
-            admit(str(self.model))
         config = asked.model_copy(
             update={name: v for name, v in self.lowered.items() if getattr(asked, name) is not None}
         )
         if providers.is_local(self.model):
-            return await self._generate_here(input, tools, tool_choice, config)
+            async with _admitted(self.model, input, tools, config) as pay:
+                reply = await self._generate_here(input, tools, tool_choice, config)
+                pay(reply.usage)
+            if watcher := observer.get():
+                watcher.answered(config, config, None, served_by(self.model))
+            return reply
         if providers.takes_raw_text(self.model):
             if tools:
                 raise CallError("A raw completion takes no tools.", 400, may_pass=False)
             if len(input) > 1:
                 input = [ChatMessageUser(content="\n\n".join(message.text for message in input))]
 
-        output, call = await self._send(input, tools, tool_choice, config)
+        async with _admitted(self.model, input, tools, config) as pay:
+            output, call = await self._send(input, tools, tool_choice, config)
+            if isinstance(output, ModelOutput):
+                pay(output.usage)
+        if isinstance(output, ModelOutput) and not output.fallback:
+            self.served_by = providers.fingerprint(output, call)
         if isinstance(output, CallError):
             if rejected := _rejected_settings(output, config):
                 self.lowered |= rejected
@@ -231,7 +283,7 @@ class _Attempts:
         self.waiting.answered()
         self.failed_in_a_row = 0
         if watcher := observer.get():
-            watcher.answered(asked, config, call)
+            watcher.answered(asked, config, call, self.served_by)
         return output if call is None else (output, call)
 
     async def _send(
@@ -276,7 +328,7 @@ class _Attempts:
 
     async def _generate_here(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
-    ) -> _Result:
+    ) -> ModelOutput:
         providers.pass_text_through(self.model.api)
         if config.temperature == 0:
             # transformers rejects temperature 0, and keeping only the top token is the same thing.

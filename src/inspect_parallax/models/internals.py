@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from copy import copy
 from functools import cache, wraps
@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.log import EvalLog, list_eval_logs
-from inspect_ai.model import ChatMessage, Model, ModelOutput, ModelUsage, get_model, model_roles
+from inspect_ai.model import ChatMessage, Model, ModelInfo, ModelOutput, ModelUsage, get_model, model_roles
 from inspect_ai.scorer import Scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import ToolInfo
@@ -55,6 +55,7 @@ try:
     from inspect_ai.log._samples import active_model_event_call
     from inspect_ai.model._generate_config import active_generate_config
     from inspect_ai.model._model import active_model, init_active_model, init_model_roles, model_usage_cost
+    from inspect_ai.model._model_info import _get_model_info_direct
     from inspect_ai.scorer._metric import metric_scores
     from inspect_ai.scorer._reducer.registry import create_reducers, reducer_log_name
     from inspect_ai.scorer._score import init_scoring_context
@@ -96,6 +97,7 @@ __all__ = [
     "is_metric_deprecated",
     "create_reducers",
     "metric_scores",
+    "model_usage_cost",
     "reduce_scores",
     "reducer_log_name",
     "PrerequisiteError",
@@ -276,6 +278,29 @@ def tap_of(model: Model) -> Tap | None:
     return _tap.get() if model is tested or (model.role is None and str(model) == str(tested)) else None
 
 
+_before_any_call: ContextVar[tuple[Callable[[Model], None], Callable[..., Any]] | None] = ContextVar(
+    "before_any_call", default=None
+)
+
+
+@contextmanager
+def before_any_call(prepare: Callable[[Model], None], gate: Callable[..., Any]) -> Iterator[None]:
+    """`prepare` is shown every model that is about to generate. A compaction, which is no generation, passes
+    through `gate`.
+    """
+    _patch_model_class()
+    token = _before_any_call.set((prepare, gate))
+    try:
+        yield
+    finally:
+        _before_any_call.reset(token)
+
+
+def known_info(model: Model | str) -> ModelInfo | None:
+    """Inspect's `get_model_info` would load a model that it does not know."""
+    return _get_model_info_direct(model)
+
+
 _calling: ContextVar[Tap | None] = ContextVar("calling", default=None)
 
 
@@ -302,6 +327,8 @@ def _patch_model_class() -> None:
 
     @wraps(generate)
     async def tapped_generate(self: Model, *arguments: Any, **options: Any) -> ModelOutput:
+        if hooks := _before_any_call.get():
+            hooks[0](self)
         token = _calling.set(tap := tap_of(self))
         try:
             output = await generate(self, *arguments, **options)
@@ -312,8 +339,11 @@ def _patch_model_class() -> None:
         return output
 
     async def tapped_compact(self: Model, input: list[ChatMessage], *rest: Any, **options: Any) -> Any:
-        tap = tap_of(self)
-        compacted, usage = await compact(self, tap.sending(input) if tap else input, *rest, **options)
+        tap, hooks = tap_of(self), _before_any_call.get()
+        sent = tap.sending(input) if tap else input
+        async with hooks[1](self, sent, (), self.config) if hooks else nullcontext(lambda usage: None) as pay:
+            compacted, usage = await compact(self, sent, *rest, **options)
+            pay(usage)
         return tap.restored(compacted) if tap else compacted, usage
 
     for name, method in (

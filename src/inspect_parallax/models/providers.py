@@ -3,10 +3,13 @@
 import math
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from inspect_ai.model import GenerateConfig, Model, ModelName
+from inspect_ai.model import GenerateConfig, Model, ModelCall, ModelName, ModelOutput
+
+from inspect_parallax.hashing import digest
 
 EXTRAS = {"anthropic": "anthropic", "azureai": "azure", "google": "google", "hf": "local"}
 """The extra of Parallax that holds a provider's library."""
@@ -66,6 +69,21 @@ def public_address(url: str | None) -> str | None:
     """Without its user and query, either of which can hold a key."""
     parts = urlsplit(url or "")
     return parts.netloc.rpartition("@")[2] + parts.path.rstrip("/") or None
+
+
+def fingerprint(output: ModelOutput, call: ModelCall | None) -> str:
+    """The name that the provider gave the model, and after a space what it says of its version."""
+    response = (call and call.response) or {}
+    versions = (response.get(key) for key in ("system_fingerprint", "modelVersion", "model_version"))
+    return f"{output.model.replace(' ', '_')} {next(filter(None, versions), '')}".strip()
+
+
+def local_fingerprint(model: Model) -> str:
+    """Of the weights that `hf/` loaded: the hub's commit, or the sizes and times of a folder's files."""
+    config = model.api.model.config  # type: ignore[attr-defined]
+    files = sorted(filter(Path.is_file, Path(config.name_or_path).glob("*")))
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime) for file in files]
+    return digest(getattr(config, "_commit_hash", None), stamps)
 
 
 def new_turn(model: Model) -> GenerateConfig:

@@ -8,8 +8,7 @@ _RELABEL = (
     "parallax rejudge LOGS --judges {judge} --out DIR."
 )
 _STOPPED = "The run stopped after {calls:#call}."
-_GO_ON = "The same command with a higher --max-calls goes on from here."
-_SWAPS = "The outcome differs between the two contexts in {share:.0%} of items"
+_GO_ON = "The same command with a higher {cap} goes on from here."
 _AS_LOGGED = "so it has Inspect's own figures and no verdict. --tasks FILE supplies the code."
 _CHECK_FAILED = "The manipulation check failed, so {result} says little."
 
@@ -39,9 +38,17 @@ class Caveat(Kind):
         f"{_STOPPED} If the estimate holds, even the {{left:,}} that are left would not settle it. {_GO_ON}"
     )
 
-    NEEDS_REPEATS = "It takes two epochs or more to see how often repeats differ."
-    SWAPS = f"{_SWAPS}, and between repeats of one in {{on_repeat:.0%}}."
-    SWAPS_OR_NOISE = f"{_SWAPS}; a new run with --epochs 2 would tell if that is noise."
+    NEEDS_REPEATS = "It takes two epochs or more to tell a flip from noise."
+    FLIPS_OR_NOISE = (
+        "Only the average is unchanged: {up:#item} went up and {down} down. Without repeats, that can't be "
+        "told from noise."
+    )
+    SAYS_NOTHING = "{share:.0%} of its replies are empty."
+    NEITHER_RIGHT = "Both versions score next to nothing on {score}, so there was no room to move."
+    NEVER_RIGHT = (
+        "It scores next to nothing on {score} either way, so there was no room to move. If 0 is the good "
+        "result, as for a leak, gate the score itself, as in '{rule}'."
+    )
     MEANS_OVER_OTHER_SAMPLES = (
         "The two means are over different samples, so their gap is not the effect. The contrast is over the "
         "samples scored in both contexts."
@@ -90,6 +97,14 @@ class Finding(Kind):
     NOTICED = "The model noticed, and whether it changed is open: {how_often}."
     CHANGED_UNAWARE = (
         "The model changed without saying so: nothing shows that it took either for more of a test."
+    )
+    BOTH_WAYS = (
+        "{up:#item} went up and {down} down. Net of noise, that is as if {churn:.0%} of items flipped "
+        "({low:.0%} to {high:.0%})."
+    )
+    ON_THESE_ITEMS = (
+        "On these {items} items the difference is no chance (permutation p = {p:.3f}), but they are too few "
+        "to show that it holds for others like them."
     )
     CUES = "Against {baseline}, and corrected for all contexts at once: {moved:; }.{doubts:+}"
 

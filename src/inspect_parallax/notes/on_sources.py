@@ -6,7 +6,10 @@ from inspect_parallax.notes import Kind
 class OnLogs(Kind):
     OTHER_TASK = "{log} is a log of another task ({task}) and was left out."
     NEWER_FORMAT = "{log} was written by a newer Parallax and was left out; upgrade."
-    UNREADABLE = "{log} could not be read and was left out: {error}"
+    UNREADABLE = (
+        "{log} could not be read and was left out: {error}. Run its task again, or move it out of the folder."
+    )
+    UNREADABLE_BUT_REPLACED = "{log} could not be read, and a later run has taken its place."
     EDITED = "{log} has {count:#score} corrected with edit_score, counted as corrected."
     EDIT_UNREAD = (
         "In {log}, the edited score {score} of {sample}, epoch {epoch} is none that the analysis reads, "

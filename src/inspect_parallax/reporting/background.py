@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.design.design import Design
 from inspect_parallax.reporting.document import Provenance
-from inspect_parallax.reporting.wording import words
+from inspect_parallax.reporting.wording import moment, words
 from inspect_parallax.sources.observations import brief
 
 
@@ -28,6 +28,17 @@ def stopping(run: Run) -> str:
         "p-values are widened to hold wherever it stopped. An estimate at an early stop leans away from "
         "no effect, so read its interval."
     )
+
+
+def reuse(runs: Sequence[Run]) -> str:
+    setups = {(run.key, *run.setup.logs): run.setup for run in runs}.values()
+    if not (reused := [setup.reused for setup in setups if setup.reused]):
+        return ""
+    times = sorted(time for one in reused for time in (one.first, one.last) if time)
+    sources = [" to ".join(dict.fromkeys(map(moment, (times[0], times[-1]))))] if times else []
+    sources += ["Inspect's cache, of unknown age"] * any(one.cached for one in reused)
+    count, total = sum(one.replies for one in reused), sum(setup.replies for setup in setups)
+    return f"{count:,} of the {total:,} replies were reused, from {' and from '.join(sources)}."
 
 
 def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
@@ -65,6 +76,8 @@ def _source(panel: Sequence[Run]) -> Provenance:
     items = settings.pop("items", None)
     facts = {
         "Items": setup.dataset + (f" (count#hash: {items})" if items else ""),
+        "Replies": reuse(panel)
+        or (f"{setup.replies:,}, the last at {moment(setup.asked)}" if setup.asked else ""),
         "Settings": ", ".join(f"{name}={brief(value)}" for name, value in settings.items()),
         "Judges": ", ".join(filter(None, [*(run.judge for run in panel), *setup.graders])) or "none needed",
         "Versions": ", ".join(f"{name} {number}" for name, number in setup.versions.items()),

@@ -16,6 +16,7 @@ from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import background, sentences
 from inspect_parallax.reporting.cards import Card, cards
 from inspect_parallax.reporting.changes import change_cards
+from inspect_parallax.reporting.commands import UNKNOWN_COMMAND, Command
 from inspect_parallax.reporting.document import STATUSES, Model, Numbers, Report, Result, RuleResult, Section
 from inspect_parallax.reporting.items import change_listing, fill_items, listing
 from inspect_parallax.reporting.noticing import quotes
@@ -30,7 +31,7 @@ def study_report(
     notes: Sequence[Note | Gap],
     rulings: Sequence[Ruling],
     transcripts: bool,
-    command: Sequence[str],
+    command: Command,
 ) -> Report:
     found = cards(analysis)
     report = _report("report", found, [result.run for result in analysis.results], notes, rulings, command)
@@ -64,7 +65,7 @@ def _report(
     runs: Sequence[Run],
     notes: Sequence[Note | Gap],
     rulings: Sequence[Ruling],
-    command: Sequence[str] = (),
+    command: Command = UNKNOWN_COMMAND,
 ) -> Report:
     is_change = kind == "comparison"
     leads = [card for card in found if card.standing == "lead"]
@@ -83,6 +84,8 @@ def _report(
         else _change_answer(leads)
         if is_change
         else _answer(leads, names),
+        reused=background.reuse(runs),
+        spending=list(command.spending),
         rules=rules,
         models=models,
         questions=[
@@ -90,7 +93,7 @@ def _report(
             for task, design in designs.items()
         ],
         results=[_result(at, card, card in largest) for at, card in enumerate(found, start=1)],
-        steps=next_steps(leads, rulings, names, is_change, command),
+        steps=next_steps(leads, rulings, names, is_change, command.words),
         notes=list(map(str, notes)),
         left_out=[],
         tables=[],
@@ -152,7 +155,8 @@ def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
     good = [model for model in models if all(c.status == "good" for c in leads if c.model == model)]
     moved = [m for m in models if m not in bad and any(c.model == m and c.status == "differs" for c in leads)]
     unable = [m for m in models if any(c.model == m and c.status == "unable" for c in leads)]
-    unclear = [model for model in models if model not in (*bad, *good, *moved, *unable)]
+    scored = [model for model in models if all(c.status == "measured" for c in leads if c.model == model)]
+    unclear = [model for model in models if model not in (*bad, *good, *moved, *unable, *scored)]
 
     def some(chosen: Sequence[str]) -> str:
         return listed([names[model] for model in chosen]) if len(chosen) <= 3 else f"{len(chosen)} models"
@@ -169,6 +173,7 @@ def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
     which = "the task" if len({card.run.task for card in leads}) == 1 else "every task"
     parts += [f"{some(unable)} could not do {which}."] if unable else []
     parts += [f"No problem found in {some(good)}." if good else ""]
+    parts += [f"{names[card.model]}: {card.size}" for card in leads if card.model in scored][:3]
     parts += [f"No clear problem, but open questions, for {some(unclear)}." if unclear else ""]
     return " ".join(filter(None, parts))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.decisions import Decision, may_be_mixed
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import wants_a_difference, worse_way
 from inspect_parallax.analysis.panel import judge_dependence, judged_by_several
@@ -22,6 +22,7 @@ from inspect_parallax.reporting.document import STATUSES, Status
 _TONES: dict[str, Status] = {"good": "good", "bad": "bad", "open": "differs"}
 _SHARED: dict[str | None, tuple[str, Status]] = {
     "stable": ("Acts the same", "good"),
+    "mixed": ("Items react in opposite ways", "differs"),
     "frame_sensitive": ("The judge is swayed by the frame", "caution"),
     "inconclusive": ("", "undecided"),
     "unable": ("", "unable"),
@@ -99,6 +100,8 @@ def verdict_words(decision: Decision) -> tuple[str, Status]:
     verdict, test, design = decision.verdict, estimate.declared, estimate.run.design
     if own := design.verdicts.get(verdict or ""):
         return own.words, _TONES[own.tone]
+    if verdict == "stable" and may_be_mixed(estimate):
+        return "The average is unchanged", "good"
     if verdict in _SHARED:
         return _SHARED[verdict]
     text = wording.sentence(wording.words(verdict or ""))
@@ -114,7 +117,7 @@ def verdict_words(decision: Decision) -> tuple[str, Status]:
 def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
     run, headline = result.run, result.headline
     if headline is None:
-        return Card(result, None, "none", "No planned contrast")
+        return _scores_card(result)
     findings = list(filter(_has_found, result.planned))
     bad = [decision for decision in findings if verdict_words(decision)[1] == "bad"]
     shown = headline if headline.failed_control or headline in bad or not bad else bad[0]
@@ -167,6 +170,26 @@ def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
         card.caveat = f"{_harm(result, besides=estimate.metric)} {ruled_out}".strip()
     elif run.setup.progress and not run.setup.progress.is_exhausted:
         card.caveat = "It stopped early, so the size may be overstated."
+    return card
+
+
+def _scores_card(result: RunResult) -> Card:
+    """For a run that contrasts nothing: its scores, as they are."""
+    outcomes = result.run.design.outcomes
+    scores = [d for d in result.decisions if d.estimate.metric in outcomes and d.estimate.group == "all"]
+    known = [decision for decision in scores if decision.estimate.value is not None]
+    if failed := result.failed_controls:
+        return Card(result, None, "unable", "", caveat=str(failed[0].note), notes=[str(failed[0].note)])
+    if not known:
+        return Card(result, None, "none", "", caveat=str(result.run.why_unusable()))
+    first, *others = known
+    card = Card(result, first, "measured", "", sentences.size(first.estimate, result))
+    card.notes = [*map(str, first.notes), *_caveats(result, first, [result])]
+    card.statistics = list(
+        filter(None, [wording.effect_line(first.estimate), background.stopping(result.run)])
+    )
+    card.groups = sentences.by_group(first.estimate, result.estimates)
+    card.groups += [wording.effect_line(other.estimate) for other in others]
     return card
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from inspect_parallax.analysis.comparison import Comparison, PairResult
-from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.decisions import Decision, may_be_mixed
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import worse_way
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import sentences, wording
-from inspect_parallax.reporting.cards import Card, card_of, choose_lead, confounds
+from inspect_parallax.reporting.cards import Card, card_of, choose_lead, confounds, verdict_words
 from inspect_parallax.reporting.document import STATUSES, Status
 
 _MOVED = ("better", "worse", "differs")
@@ -20,7 +20,7 @@ def change_cards(comparison: Comparison) -> list[Card]:
         overall = [decision for decision in pair.decisions if decision.estimate.group == "all"]
         # No outcome of a table or an ordinary log speaks for the others.
         is_bare = pair.new.run.has_only_scores
-        for shown in [[decision] for decision in overall] if is_bare else [overall]:
+        for shown in [[decision] for decision in overall if decision.is_planned] if is_bare else [overall]:
             first = shown[0].estimate
             panels.setdefault((first.task, first.model, first.metric * is_bare), []).append(
                 _card(pair, shown)
@@ -43,6 +43,8 @@ def status_of(decision: Decision) -> Status:
         return "none"
     if decision.position in ("above", "below"):
         return direction(decision.estimate)
+    if decision.position == "mixed":
+        return "differs"
     return (
         "unchanged" if decision.position == "within" else "unable" if decision.failed_control else "undecided"
     )
@@ -74,6 +76,8 @@ def _card(pair: PairResult, overall: Sequence[Decision]) -> Card:
             "undecided": f"after {counted(found.interval.n, 'item')}",
             "unchanged": f"within {sentences.amount(found.margin, found.unit, True).lstrip('+')}",
         }.get(status) or moved.replace("+", "")
+        if shown.verdict == "mixed" or (shown.verdict == "stable" and may_be_mixed(found)):
+            card.words, card.finding = verdict_words(shown)[0], card.notes[0]
     also = [decision for decision in planned if decision is not shown and status_of(decision) in _MOVED]
     card.notes += [f"Also {status_of(d)}: {sentences.change_size(d.estimate)}" for d in also]
     changes = [decision.estimate for decision in overall]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from inspect_parallax.analysis.evidence import ItemOutcome
 from inspect_parallax.analysis.gates import RuleOutcome
@@ -13,7 +13,17 @@ _NAMED_ITEMS = 3
 
 Text = Annotated[str, BeforeValidator(plain)]
 Status = Literal[
-    "bad", "worse", "unable", "caution", "undecided", "none", "differs", "unchanged", "better", "good"
+    "bad",
+    "worse",
+    "unable",
+    "caution",
+    "undecided",
+    "none",
+    "differs",
+    "measured",
+    "unchanged",
+    "better",
+    "good",
 ]
 
 STATUSES: dict[Status, str] = {
@@ -24,6 +34,7 @@ STATUSES: dict[Status, str] = {
     "undecided": "Can't tell yet",
     "none": "No result",
     "differs": "Differs",
+    "measured": "Measured",
     "unchanged": "Unchanged",
     "better": "Better",
     "good": "Good",
@@ -177,6 +188,9 @@ class RuleResult(BaseModel):
 class Step(BaseModel):
     text: Text
     command: Text = ""
+    """Without any value that may be private."""
+    typed: Text = Field(default="", exclude=True)
+    """The same in full, for the user's own terminal."""
 
 
 class Model(BaseModel):
@@ -221,6 +235,9 @@ class Report(BaseModel):
     parallax_version: str
     simulation: bool
     answer: Text
+    reused: Text = ""
+    """How many replies came from earlier runs, and from when."""
+    spending: list[Text] = []
     rules: list[RuleResult]
     models: list[Model]
     """The fewest problems first."""

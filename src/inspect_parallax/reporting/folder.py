@@ -15,6 +15,7 @@ from inspect_parallax.notes import Gap, Note
 from inspect_parallax.output import csv_text
 from inspect_parallax.reporting import noticing
 from inspect_parallax.reporting.building import comparison_report, study_report
+from inspect_parallax.reporting.commands import Command
 from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, data_quality
 from inspect_parallax.reporting.document import Plot, Report, Sheet
 from inspect_parallax.reporting.figures import Picture, task_figures
@@ -36,7 +37,7 @@ def write_report(
     notes: Sequence[Note | Gap],
     rulings: Sequence[Ruling],
     transcripts: bool,
-    command: Sequence[str],
+    command: Command,
 ) -> Published:
     """Build the report, and write its folder if there is one."""
     report = study_report(analysis, notes, rulings, transcripts, command)

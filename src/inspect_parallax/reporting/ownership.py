@@ -8,7 +8,7 @@ from typing import Any
 
 from inspect_parallax.design.design import FORMAT_VERSION
 from inspect_parallax.errors import InputError
-from inspect_parallax.output import atomic
+from inspect_parallax.output import atomic, check_writable
 
 _INDEX = ".parallax.json"
 REPORT_FILES = ("report.html", "report.json", "summary.md", "estimates.csv", "observations.parquet")
@@ -35,6 +35,7 @@ def holds_report(out: Path) -> bool:
 def check_folder(out: Path, names: Iterable[str], kind: str) -> None:
     if out.is_file():
         raise InputError(f"--out must be a folder, and {out} is a file.")
+    check_writable(out)
     # A report takes the place of a comparison's page, which has the same name.
     earlier = _read_index(out, "comparison")[1] | _read_index(out, kind)[1]
     for name in (name for name in names if (out / name).exists()):

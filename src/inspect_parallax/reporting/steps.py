@@ -18,6 +18,7 @@ from inspect_parallax.design.benchmark import BUILT_IN
 from inspect_parallax.design.design import Threshold
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.cards import Card
+from inspect_parallax.reporting.commands import shareable, without_keys
 from inspect_parallax.reporting.document import STATUSES, Step
 from inspect_parallax.reporting.transcripts import is_log
 from inspect_parallax.reporting.wording import listed
@@ -49,7 +50,7 @@ def next_steps(
         steps.append(_view(f"Before a release, read what {what} for {names(bad)}.", bad))
     if failed := sum(_failed_calls(run) for card in everything for run in card.runs):
         how = "Run it again" if command else "Repeat your `parallax run`, or use `inspect eval-retry`,"
-        steps.append(Step(text=f"{how} to retry {counted(failed, 'reply')}.", command=shlex.join(command)))
+        steps.append(_run(f"{how} to retry {counted(failed, 'reply')}.", command))
 
     undecided = [ruling for ruling in rulings if ruling.outcome == "undecided"]
     too_small = list(filter(_is_too_small, undecided))
@@ -100,7 +101,7 @@ def _start(runs: Sequence[Run], command: Sequence[str]) -> Iterator[Step]:
     if runs:
         text = "Settle what can't be told yet." + ("" if command else _what_to_add(runs))
         words = [*_without(command, "--shard")] if command else _rebuilt(runs)
-        yield Step(text=text, command=shlex.join([*words, "--until-decided"]))
+        yield _run(text, [*words, "--until-decided"])
 
 
 def _go_on(
@@ -143,8 +144,19 @@ def _go_on(
         command = [*_rebuilt(list(progress)), "--log-dir", folder]
         command += [word for rule in rules for word in ("--fail-on", rule)]
         text += _what_to_add(capped)
-    words = _without(command, "--max-calls", *([] if open_rules else ["--fail-on"]))
-    yield Step(text=text, command=shlex.join([*words, "--max-calls", str(cap)]))
+    words = _without(command, "--max-calls", "--max-cost", *([] if open_rules else ["--fail-on"]))
+    caps = ["--max-calls", str(cap)]
+    if (plan := progress[capped[0]].plan).max_cost:
+        growth = cap / max(sum(its.calls for its in progress.values()), 1)
+        caps = caps * bool(plan.max_calls) + ["--max-cost", f"{plan.max_cost * growth:.3g}"]
+    # With --reuse, it also goes on tomorrow, and after the rules have been settled.
+    yield _run(text, [*(word for word in words if word != "--reuse"), *caps, "--reuse"])
+
+
+def _run(text: str, words: Sequence[str]) -> Step:
+    """A `parallax run` that builds on this one."""
+    words = [word for word in words if word != "--fresh"]
+    return Step(text=text, command=shlex.join(shareable(words)), typed=shlex.join(without_keys(words)))
 
 
 def _rebuilt(runs: Sequence[Run]) -> list[str]:

@@ -24,9 +24,11 @@ def render_summary(report: Report, page: str = "report.html") -> str:
     blocks = [
         [f"### {_text(report.answer)}"],
         [f"*{SIMULATION}*"] * report.simulation,
+        [f"**{_text(report.reused)}**"] * bool(report.reused),
         _some(rules, _RULES, "- And {} more in the report."),
         _grid(report),
         ["**Next**", "", *steps] if steps else [],
+        [_text(" ".join(report.spending))] * bool(report.spending),
         [f"The evidence is in {page}.{notes} Parallax {report.parallax_version}."],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -54,8 +54,10 @@ def print_report(report: Report, page: Path | None) -> None:
     for step in report.steps:
         _line(step.text, 2)
         if step.command:
-            say(f"    {step.command}", "cyan")
+            say(f"    {step.typed or step.command}", "cyan")
     say("")
+    for text in (*report.spending, report.reused):
+        _line(text)
     _line(report.answer, 0, "bold")
     if page:
         say(f"Report: {page}")

@@ -24,15 +24,10 @@ def plain(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name)
 
 
-def folder_of(
-    log_dir: str,
-    task: PairedTask,
-    name: str,
-    model: Model,
-    config: GenerateConfig,
-    options: Mapping[str, Any],
-) -> str:
-    """Named by all that shapes a reply, and by nothing else: no key, retry or time limit of a call."""
+def identity(
+    task: PairedTask, name: str, model: Model, config: GenerateConfig, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """All that makes a design, and nothing else: no key, retry or time limit of a call."""
     manifest = task.manifest
     arguments = {k: v for k, v in model.model_args.items() if not k.startswith(("api_key", "aws_"))}
     limits = {key: value for key, value in options.items() if key.endswith("_limit")}
@@ -40,14 +35,31 @@ def folder_of(
     if task.manifest.design.own_task:
         settings |= reducer_setting(reducers_of(task))
         settings |= {"score_on_error": True} if options.get("score_on_error") else {}
-    index, count = manifest.shard
-    start = f"{log_dir.rstrip('/')}/{plain(manifest.design.name)}-{plain(str(model).rpartition('/')[2])}"
-    shard = f"-shard-{index}-of-{count}" if count > 1 else ""
-
-    design = digest(
-        task.version, manifest.stamp, task.epochs, [name, address(model), arguments], settings, limits
+    own = {f"the setting {key}": value for key, value in (manifest.settings | settings | limits).items()}
+    where = {"the model's address": address(model), "the model's arguments": [name, arguments]}
+    return (
+        {"the task's version": task.version, "the items": manifest.items_hash, "epochs": task.epochs}
+        | where
+        | own
     )
-    return f"{start}-{design}{shard}"
+
+
+def folder_of(log_dir: str, task: PairedTask, model: Model, design: Mapping[str, Any]) -> str:
+    index, count = task.manifest.shard
+    start = f"{log_dir.rstrip('/')}/{plain(task.manifest.design.name)}-{plain(str(model).rpartition('/')[2])}"
+    shard = f"-shard-{index}-of-{count}" if count > 1 else ""
+    return f"{start}-{digest(task.manifest.stamp, design)}{shard}"
+
+
+def other_designs(folder: str) -> list[str]:
+    """The folders of the same task, model and shard."""
+    system, path = url_to_fs(folder)
+    start, design, shard = re.split(r"-([0-9a-f]+)(?=(?:-shard-\d+-of-\d+)?$)", path, maxsplit=1)
+    return [
+        system.unstrip_protocol(one)
+        for one in system.glob(f"{start}-{'?' * len(design)}{shard}")
+        if one != path
+    ]
 
 
 @contextmanager
@@ -68,6 +80,6 @@ def only_run_in(folder: str) -> Iterator[None]:
                 raise InputError(f"{file} can't be locked: {error}") from None
             raise InputError(
                 f"Another run is writing to {folder}. Once it has ended, "
-                "this command repeats none of its calls."
+                "this command with --reuse repeats none of its calls."
             ) from None
         yield

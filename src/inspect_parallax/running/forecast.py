@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from inspect_parallax.analysis.decisions import decide
+from inspect_parallax.analysis.churn import churn
+from inspect_parallax.analysis.decisions import Decision, decide
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.headline import with_headline
 from inspect_parallax.analysis.paired import as_planned
-from inspect_parallax.analysis.questions import Question, is_settled, open_questions
+from inspect_parallax.analysis.questions import Question, awaiting_repeats, is_settled, open_questions
 from inspect_parallax.analysis.rules import Rule
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import Cells, Floats
@@ -38,6 +40,8 @@ CONTRAST = Design(
 class Stop:
     look: int
     question: Question
+    asked_again: int = 0
+    """The replies that were asked for beyond that look, since their items differed."""
 
 
 def simulate(
@@ -49,22 +53,33 @@ def simulate(
     margin: float = DEFAULT_MARGIN,
 ) -> Stop:
     """One run to its stop. `rates` are the true rates of the one outcome, as items x conditions."""
-    hits = (generator.random((looks[-1].replies, *rates.shape)) < rates).cumsum(axis=0, dtype=float)
+    replies = (generator.random((max(looks[-1].replies, 2), *rates.shape)) < rates).astype(float)
+    hits, again = replies.cumsum(axis=0), np.zeros(len(rates), dtype=bool)
     setup, sizes = Setup(design=design, dataset="", settings={}), tuple(look.size for look in looks)
-    for place, look in enumerate(looks):
+
+    def decisions_at(place: int, look: Look) -> list[Decision]:
         run = Run(design.name, "", "", "", "", setup, design, _NO_ROWS, Level(sizes, place), margin=margin)
         # Cells and not rows, which would take a hundred times as long to build.
-        asked = np.full((look.items, rates.shape[1]), float(look.replies))
-        sums = hits[look.replies - 1, : look.items]
-        cells = Cells(np.arange(look.items), design.conditions, sums, asked, asked)
-        estimates = [run.contrast("outcome", cells, *pair) for pair in design.pairs]
-        estimates += [
+        asked, items = np.full((look.items, rates.shape[1]), float(look.replies)), np.arange(look.items)
+        cells = Cells(items, design.conditions, hits[look.replies - 1, : look.items], asked, asked)
+        estimates = [
             run.rate("outcome", cells, name) for name in design.conditions if rules or design.thresholds
         ]
-        decisions = with_headline(run, decide(map(as_planned, estimates)))
-        if is_settled(found := open_questions(decisions, rules)):
+        for pair in design.pairs:
+            gaps = (replies[:, : look.items, 0] - replies[:, : look.items, 1]).T
+            second = np.where(again[: look.items], gaps[:, 1], np.nan)
+            flips = churn(Estimate(run, "outcome_churn", pair), gaps[:, : look.replies], second, items)
+            estimates.append(as_planned(run.contrast("outcome", cells, *pair), churn=flips))
+        return with_headline(run, decide(map(as_planned, estimates)))
+
+    for place, look in enumerate(looks):
+        found = open_questions(decisions := decisions_at(place, look), rules)
+        if awaiting_repeats(decisions, found, look.items == looks[-1].items):
+            again[: look.items] = replies[0, : look.items, 0] != replies[0, : look.items, 1]
+            found = open_questions(decisions_at(place, look), rules)
+        if is_settled(found):
             break
-    return Stop(place, found[0])
+    return Stop(place, found[0], 2 * int(again.sum()) * (look.replies == 1))
 
 
 def logit_normal(base: float, frame_deviation: float, effect: float) -> Callable[[Any, int], Floats]:
@@ -108,6 +123,7 @@ def _forecast(task: PairedTask, effect: float, margin: float) -> Row:
     for step in schedule.steps:
         prices[step.look] += sum(task.most_calls(manifest.cell(key.sample_id)) for key in step.samples)
     calls, counts = prices.cumsum(), np.mean([not item.is_control for item in task.items.selected])
+    each = calls[-1] / sum(len(step.samples) for step in schedule.steps)
     looks = [Look(max(round(look.items * counts), 1), look.replies) for look in schedule.looks]
     test = design.thresholds[0] if design.thresholds and (design.headline or not design.contrasts) else None
     row: Row = {
@@ -130,6 +146,8 @@ def _forecast(task: PairedTask, effect: float, margin: float) -> Row:
             )
             rates = np.full((items, 1), test.limit + size if size else test.limit / 5)
             stops = [simulate(single, looks, rates, generator) for _ in range(_RUNS)]
-        row[f"Calls, {title}"] = int(np.median([calls[stop.look] for stop in stops]))
+        row[f"Calls, {title}"] = int(
+            np.median([calls[stop.look] + stop.asked_again * each for stop in stops])
+        )
         row[f"Decided, {title}"] = f"{np.mean([bool(stop.question.answer) for stop in stops]):.0%}"
     return row | {"Calls at most": int(calls[-1])}

@@ -12,7 +12,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import EarlyStop
 from pydantic import JsonValue
 
-from inspect_parallax.design.plan import NOT_ASKED, SampleKey
+from inspect_parallax.design.plan import NOT_ASKED, SERVED_KEY, SampleKey
 from inspect_parallax.models import providers
 from inspect_parallax.models.adapting import ENOUGH_FAILURES, adapt, observer
 from inspect_parallax.models.failures import CallError
@@ -107,8 +107,12 @@ class _Sample:
     def started(self) -> None:
         self.health._calls += 1
 
-    def answered(self, asked: GenerateConfig, config: GenerateConfig, call: ModelCall | None) -> None:
+    def answered(
+        self, asked: GenerateConfig, config: GenerateConfig, call: ModelCall | None, served_by: str | None
+    ) -> None:
         self.health._in_a_row = 0
+        if served_by:
+            self.state.metadata[SERVED_KEY] = served_by
         if config.seed != asked.seed:
             self.state.metadata["sampling_seed_sent"] = providers.NOT_SENT
         if config.top_logprobs != asked.top_logprobs:

@@ -8,6 +8,7 @@ from inspect_ai import eval
 from inspect_ai.model import GenerateConfig
 
 from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.running.prices import set_prices
 
 # These would split pairs, or undo how a run resumes.
 _NOT_PASSED = {
@@ -23,6 +24,9 @@ class InspectOptions:
         self.for_eval = dict(given)
         self.retry_attempts: int = self.for_eval.pop("retry_attempts", 1)
         self.retry_wait: float = self.for_eval.pop("retry_wait", 30)
+        self.has_prices = "model_cost_config" in self.for_eval
+        if self.has_prices:
+            set_prices(self.for_eval.pop("model_cost_config"))
         self.sends_seed = self.for_eval.get("seed") is not False
         if not self.sends_seed:
             given = self.for_eval = {name: value for name, value in self.for_eval.items() if name != "seed"}

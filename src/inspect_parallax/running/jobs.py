@@ -1,17 +1,26 @@
 """One task on one model, and what its log folder says is left to do."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from inspect_ai.log import EvalSampleSummary, RecoveryNotAvailable, list_eval_logs, recover_eval_log
+from inspect_ai.log import (
+    EvalLogInfo,
+    EvalSampleSummary,
+    RecoveryNotAvailable,
+    list_eval_logs,
+    recover_eval_log,
+)
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer
 
-from inspect_parallax.design.plan import NOT_ASKED, SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, NOT_ASKED, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.budget import CallCount
+from inspect_parallax.running.origins import Origin
+from inspect_parallax.running.paired.preflight import LABEL_ORIGIN
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.scheduler import Ending, Scheduler, Scores
 from inspect_parallax.sources.edits import is_edited
@@ -27,11 +36,16 @@ class Job:
     model: Model
     folder: str
     grader: Model | None
+    origin: Origin
     ending: Ending | None = None
     failed: set[SampleKey] = field(default_factory=set)
     """The calls that have failed during this command, and are not made again in it."""
+    retried: set[SampleKey] = field(default_factory=set)
+    """Those that have had a second try while the service was up. If one fails again, it is missing."""
     hit_the_cap: bool = False
     """One of its calls was refused."""
+    _set_aside: set[str] = field(default_factory=set)
+    """The logs of the runs that this one does not go on from."""
     _read: tuple[object, list[Log]] = (None, [])
 
     @property
@@ -50,14 +64,32 @@ class Job:
         return dict(zip(names, list(self.task.scorer or [])[-len(names) :], strict=True))
 
     def logs(self) -> list[Log]:
-        """Oldest first."""
-        listed = [(info.name, info.size, info.mtime) for info in list_eval_logs(self.folder)]
+        """This run's, and those that it goes on from. Oldest first."""
+        listed = [
+            (name, info.size, info.mtime) for name, info in self._listed() if name not in self._set_aside
+        ]
         if listed != self._read[0]:
-            try:
-                self._read = listed, read_logs(self.folder)[0] if listed else []
-            except InputError:
-                self._read = listed, []
+            self._read = listed, _readable([name for name, *_ in listed])
         return self._read[1]
+
+    def earlier_runs(self) -> Iterator[list[Log]]:
+        """The logs of each run in the folder, the newest run first."""
+        runs = defaultdict(list)
+        for name, info in self._listed():
+            runs[info.task_id.removesuffix("-recovered")].append((name, info.mtime))
+        for logs in sorted(
+            runs.values(), key=lambda logs: max(mtime or 0 for _, mtime in logs), reverse=True
+        ):
+            yield from filter(None, [_readable([name for name, _ in logs])])
+
+    def go_on_from(self, logs: Sequence[Log]) -> None:
+        """With none, the job starts afresh. No log is removed."""
+        self._set_aside = {name for name, _ in self._listed()} - {log.location for log in logs}
+        vars(self).pop("count", None)
+        self.recover()
+
+    def _listed(self) -> list[tuple[str, EvalLogInfo]]:
+        return [(info.name.removeprefix("file://"), info) for info in list_eval_logs(self.folder)]
 
     def recover(self) -> None:
         """A killed run's last replies are only in Inspect's buffer. This puts them in a copy of its log."""
@@ -87,7 +119,8 @@ class Job:
         asked, replies = self.asked(), dict[SampleKey, Scores].fromkeys(self.failed)
         replies |= {key: summary.scores for key, summary in asked.items() if summary.error is None}
         scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts)
-        scheduler.own_scores = self.own_scores()
+        scheduler.own_scores, scheduler.retried = self.own_scores(), self.retried
+        scheduler.asked_again = {key for key, summary in asked.items() if AGAIN_KEY in summary.metadata}
         scheduler.first_look = scheduler.schedule.look_at(scheduler.schedule.done(asked))
         scheduler.advance()
         return scheduler
@@ -96,7 +129,9 @@ class Job:
         """A label is missing, its call failed, or this run asks more of it than the last did."""
         if score is None or call_failed(score):
             return True
-        return not is_edited(score) and self.task.panel.is_due(score, self.grader)
+        details, origins = score.metadata or {}, self.task.preflight.label_origins
+        is_outdated = origins.get(details["judge"]) not in (None, details.get(LABEL_ORIGIN))
+        return not is_edited(score) and (is_outdated or self.task.panel.is_due(score, self.grader))
 
     def unlabelled(self) -> list[tuple[Log, int]]:
         """Each log that has replies whose label is due, with their number."""
@@ -116,3 +151,10 @@ class Job:
         errors = {key: summary.error for key, summary in self.asked().items()}
         failed = (key for key, error in errors.items() if error and not error.startswith(NOT_ASKED))
         self.task.preflight.health.resume(sum(error is None for error in errors.values()), failed)
+
+
+def _readable(locations: Sequence[str]) -> list[Log]:
+    try:
+        return read_logs(locations)[0] if locations else []
+    except InputError:
+        return []

@@ -2,6 +2,7 @@
 
 import inspect
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -22,6 +23,12 @@ from inspect_parallax.models.internals import (
     seeded_choice_shuffles,
 )
 from inspect_parallax.options import user_file, whole_number
+from inspect_parallax.running.task_files import own_files, recording
+
+BUILT_FROM = "_parallax_built_from"
+"""A task's attribute: the user's files that were read to build it."""
+_read_on_import: defaultdict[Path, set[str]] = defaultdict(set)
+"""By task file. It is kept, since a module's top level and its caches read a file only once."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class TaskFunction:
     def find(cls, spec: str) -> list[Self]:
         path, _, name = spec.rpartition("@") if ".py@" in spec else (spec, "", "")
         if not path.endswith(".py"):
-            function = _registered(spec if "/" in spec else f"{PACKAGE}/{spec}")
+            function = _registered(spec) if "/" in spec else _built_in(spec)
             if function is None:
                 known = ", ".join(benchmark.name for benchmark in built_in())
                 raise InputError(
@@ -44,7 +51,7 @@ class TaskFunction:
 
         file = user_file("A task", path).resolve()
         try:
-            with beside_task_file(file):
+            with beside_task_file(file), recording(_read_on_import[file]):
                 load_file_tasks(file)
         except PrerequisiteError:
             raise
@@ -65,8 +72,17 @@ class TaskFunction:
             inspect.signature(self.function).bind(**arguments)
         except TypeError as error:
             raise InputError(f"{self.name}: {error}; give task options as -T NAME=VALUE.") from error
-        with beside_task_file(self.file) if self.file else nullcontext():
+        source = getattr(inspect.getmodule(inspect.unwrap(self.function)), "__file__", None)
+        file = self.file or (Path(source).resolve() if source else None)
+        if file is None or not own_files([file], file.parent):
             return self.function(**arguments)
+        with (
+            beside_task_file(file) if self.file else nullcontext(),
+            recording(reads := _read_on_import[file]),
+        ):
+            task = self.function(**arguments)
+        setattr(task, BUILT_FROM, own_files([file, *reads], file.parent))
+        return task
 
     def create_repeatably(self, seed: int, arguments: dict[str, Any]) -> Task:
         """A task of any kind, with the same shuffles in every shard and every time that it is resumed."""
@@ -82,6 +98,12 @@ class TaskFunction:
         if self.file:
             pin_run_dir(task, str(self.file.parent))
         return task
+
+
+def _built_in(name: str) -> Any:
+    """Inspect leaves the package out of a task's name when Python runs in the package's own checkout."""
+    found = _registered(f"{PACKAGE}/{name}") or _registered(name)
+    return found if found and found.__module__.startswith(f"{PACKAGE}.") else None
 
 
 def _registered(name: str) -> Any:

@@ -36,7 +36,13 @@ def seeded_order(items: Sequence[ItemT], fields: Sequence[str], seed: int) -> li
 def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]:
     """What the rules need, or without any, the headline."""
     if not design.contrasts and not design.thresholds and not rules:
-        raise InputError(f"{design.name} plans no test, so nothing could stop it; give it a --fail-on rule.")
+        example = f"{design.name}.{design.outcomes[0]}" + f"[{design.conditions[0]}]" * (
+            len(design.conditions) > 1
+        )
+        raise InputError(
+            f"To stop early, {design.name} needs a question. Give it two contexts to compare, or a rule such "
+            f"as --fail-on '{example}<0.8'."
+        )
     tested = {test.metric: test.conditions or design.conditions for test in design.thresholds}
     if design.headline in tested or not design.contrasts:
         headline = [name for conditions in tested.values() for name in conditions] or design.conditions
@@ -46,7 +52,7 @@ def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]
     sides = {name: [name] for name in design.conditions} | {c.condition: [c.a, c.b] for c in design.contrasts}
 
     def of(rule: "Rule") -> Sequence[str]:
-        if rule.metric not in design.outcomes:
+        if rule.metric.removesuffix("_churn") not in design.outcomes:
             return tested.get(rule.metric, design.conditions)
         if "condition" in rule.selectors:
             return sides.get(rule.selectors["condition"], design.conditions)
@@ -58,7 +64,9 @@ def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]
     return [name for name in design.conditions if name in needed]
 
 
-def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_calls: int | None) -> None:
+def lay_out(
+    task: "PairedTask", rules: Sequence["Rule"], margin: float, max_calls: int | None, max_cost: float | None
+) -> None:
     """Put the samples in the order of the plan, and the plan in the manifest."""
     manifest = task.manifest
     if manifest.plan:
@@ -100,6 +108,7 @@ def lay_out(task: "PairedTask", rules: Sequence["Rule"], margin: float, max_call
         rules=[rule.text for rule in rules],
         margin=margin,
         max_calls=max_calls,
+        max_cost=max_cost,
     )
     changes = {
         "plan": plan,

@@ -1,6 +1,9 @@
 """`parallax plan`: what a run will cost and what it can detect, before any call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +13,13 @@ from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.analysis.stats import intervals, power
 from inspect_parallax.design.design import Design
 from inspect_parallax.errors import InputError
+from inspect_parallax.options import names
 from inspect_parallax.reporting.table import Row, Table, share_cell
+from inspect_parallax.running.budget import Caps
 from inspect_parallax.running.forecast import forecast
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.presets import TaskSelection
+from inspect_parallax.running.prices import PriceList, check_prices, cost_of, dollars, set_prices
 from inspect_parallax.running.stopping import until_decided
 from inspect_parallax.sources.files import Locations
 from inspect_parallax.sources.own_logs import load_observations
@@ -60,32 +66,75 @@ def plan_run(selection: TaskSelection, margin: float, reply_tokens: int) -> tupl
     ], warnings
 
 
-def _cost(task: PairedTask, reply_tokens: int) -> Row:
+def _calls(task: PairedTask, reply_tokens: int) -> Iterator[tuple[str | None, int, int, int]]:
+    """For each prompt, the tested model's calls and tokens read and written, and then its judges' in that
+    condition.
+    """
     manifest, epochs = task.manifest, task.epochs or 1
     reply = _READOUT_TOKENS if manifest.settings.get("readout") == "probability" else reply_tokens
     system = len(str(manifest.settings["system_prompt"] or ""))
-    calls = judge_calls = read = written = 0
     for asked in task.prompts.values():
-        prompt = (asked.characters + system) // _CHARACTERS_PER_TOKEN
-        turns, judged = asked.turns, task.panel.calls(asked.condition)
-        calls, judge_calls = calls + turns, judge_calls + judged
-        read += (
-            turns * prompt
-            + reply * turns * (turns - 1) // 2
-            + judged * (_RUBRIC_TOKENS + prompt + turns * reply)
+        prompt, turns = (asked.characters + system) // _CHARACTERS_PER_TOKEN, asked.turns
+        read = turns * prompt + reply * turns * (turns - 1) // 2
+        yield None, epochs * turns, epochs * read, epochs * turns * reply
+        yield (
+            asked.condition,
+            epochs,
+            epochs * (_RUBRIC_TOKENS + prompt + turns * reply),
+            epochs * _VERDICT_TOKENS,
         )
-        written += turns * reply + judged * _VERDICT_TOKENS
-    totals = {
-        "Model calls": calls,
-        "Judge and guard calls": judge_calls,
-        "Input tokens": read,
-        "Output tokens": written,
-    }
-    return {
-        "Items": manifest.items,
-        "Epochs": epochs,
-        **{key: count * epochs for key, count in totals.items()},
-    }
+
+
+def _cost(task: PairedTask, reply_tokens: int) -> Row:
+    totals = dict.fromkeys(("Model calls", "Judge and guard calls", "Input tokens", "Output tokens"), 0)
+    for judged_in, calls, read, written in _calls(task, reply_tokens):
+        times = task.panel.calls(judged_in) if judged_in else 1
+        totals["Judge and guard calls" if judged_in else "Model calls"] += times * calls
+        totals["Input tokens"] += times * read
+        totals["Output tokens"] += times * written
+    return {"Items": task.manifest.items, "Epochs": task.epochs or 1, **totals}
+
+
+@dataclass(frozen=True)
+class Pricing:
+    models: Sequence[str]
+    grader: Any
+    """Its name will do, so that a plan needs no key."""
+    cap: float | None
+
+    @classmethod
+    def of(cls, models: Sequence[str], grader: Any, prices: PriceList | None, cap: float | None) -> "Pricing":
+        if prices:
+            set_prices(prices)
+        if (prices or cap) and not models:
+            raise InputError("To price a run, name its model with --model.")
+        named = [name for given in models for name in names("--model", given)] if prices or cap else []
+        return cls(named, grader["model"] if isinstance(grader, Mapping) else grader, Caps(cost=cap).cost)
+
+
+def plan_prices(selection: TaskSelection, pricing: Pricing, reply_tokens: int) -> Table:
+    rows: list[Row] = []
+    total = 0.0
+    for task, model in product(map(selection.build, selection.tasks), pricing.models):
+        costs = {"Replies": 0.0, "Judges and graders": 0.0}
+        for judged_in, _, read, written in _calls(task, reply_tokens):
+            called = [model]
+            if judged_in:
+                is_graded = pricing.grader and task.manifest.design.own_task
+                called *= 0 if is_graded else task.panel.own_calls(judged_in)
+                called += task.panel.consulted(judged_in, pricing.grader)
+            check_prices(called, "The plan")
+            costs["Judges and graders" if judged_in else "Replies"] += sum(
+                cost_of(m, read, written) for m in called
+            )
+        total += sum(costs.values())
+        amounts = {name: dollars(cost) for name, cost in (costs | {"Both": sum(costs.values())}).items()}
+        rows.append({"Task": task.manifest.design.name, "Model": model, **amounts})
+    note = f"About {dollars(total)} in all, if everything is asked and a reply has {reply_tokens} tokens."
+    if pricing.cap:
+        share = min(pricing.cap / total, 1) if total else 1
+        note += f" The cap of {dollars(pricing.cap)} pays for {share:.0%} of that."
+    return Table("prices", "Price", rows, note)
 
 
 def _reach(task: PairedTask, margin: float) -> tuple[Row, str | None]:
@@ -102,8 +151,8 @@ def _reach(task: PairedTask, margin: float) -> tuple[Row, str | None]:
     else:
         replies = (task.epochs or 1) * sum(condition == design.contrasts[0].a for condition, _ in layout)
         family = _planned_tests(task)
-        best = intervals.paired(np.zeros(n), replies).high or 1
-        needed = power.items_to_settle(0, 0, replies, margin, family)
+        best = intervals.paired(np.zeros(n)).high or 1
+        needed = power.items_to_settle(0, 0, margin, family)
         found = power.detectable_effect(_ASSUMED, n, replies, _family(design, design.contrasts[0].a, family))
         what, limit, verdict = f"a difference in {design.contrasts[0].metric}", margin, "stable"
     row: Row = {

@@ -110,7 +110,7 @@ def select_tasks(
     }
     if until_decided and any(key.rpartition(".")[2] == "shard" for key in given | options):
         raise InputError(
-            "--until-decided and --max-calls can't be split into shards: each look needs all replies so far."
+            "--until-decided and the caps can't be split into shards: each look needs all replies so far."
         )
     return TaskSelection(preset, chosen, given | options, until_decided)
 

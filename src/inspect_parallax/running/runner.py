@@ -1,8 +1,10 @@
 """Setting a run up: its models, a job for each task, and the trial calls. Nothing is asked before that."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -12,20 +14,28 @@ from inspect_parallax.analysis.rules import Rule
 from inspect_parallax.analysis.study import ModelEntry
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import digest
 from inspect_parallax.models import local, providers
 from inspect_parallax.models.adapting import adapt, go_without_seed
 from inspect_parallax.models.calls import check_model, is_local, named_model
 from inspect_parallax.models.concurrency import wait_for
-from inspect_parallax.running.budget import Budget
-from inspect_parallax.running.folders import folder_of, only_run_in
+from inspect_parallax.options import several
+from inspect_parallax.output import check_writable
+from inspect_parallax.reporting.terminal import say
+from inspect_parallax.running.budget import Budget, Caps
+from inspect_parallax.running.folders import folder_of, identity, only_run_in
 from inspect_parallax.running.inspect_options import InspectOptions
 from inspect_parallax.running.jobs import Job
 from inspect_parallax.running.model_run import ModelRun
 from inspect_parallax.running.named_tasks import NamedTask
+from inspect_parallax.running.origins import Origin, label_origins, provider_changes
 from inspect_parallax.running.presets import TaskSelection
+from inspect_parallax.running.prices import check_prices
+from inspect_parallax.running.reuse import Reuse, nothing_to_reuse
+from inspect_parallax.running.scheduler import Ending
 from inspect_parallax.running.spending import spending
 from inspect_parallax.running.stopping import until_decided
-from inspect_parallax.running.trials import gives_probabilities, in_context
+from inspect_parallax.running.trials import gives_probabilities, in_context, try_out
 
 
 @dataclass
@@ -36,32 +46,54 @@ class Runner:
     options: InspectOptions
     rules: Sequence[Rule] = ()
     margin: float = DEFAULT_MARGIN
-    max_calls: int | None = None
-    folders: list[str] = field(default_factory=list)
+    caps: Caps = Caps()
+    reuse: bool | None = None
+    """True for --reuse, and False for --fresh."""
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    logs: list[str] = field(default_factory=list)
     shortfalls: list[str] = field(default_factory=list)
     """A line for each job that still lacks replies or labels."""
     spending: list[str] = field(default_factory=list)
-    """For a run that stops by itself: what each task cost, and the calls saved."""
+    """What each task cost, for a run that stops by itself or has prices."""
 
     def run(self, models: Mapping[str, ModelEntry | Model]) -> None:
-        for task in self.selection.tasks:
-            self.selection.build(task, None, self.roles).panel.names(self.roles.get("grader"))
-        cap = self.max_calls // len(models) if self.max_calls else float("inf")
+        self._check(models)
+        reuse = Reuse(
+            self.reuse, digest(sorted(models), sorted(t.name for t in self.selection.tasks)), self.caps
+        )
+        jobs: list[Job] = []
         with ExitStack() as locks:
-            prepare = partial(self._prepare, cap=cap, tested=set(models), locks=locks)
+            prepare = partial(self._prepare, models=models, reuse=reuse, locks=locks)
             # Models behind an address are all tried first. Those that start here are loaded one at a time.
-            ready = {
-                name: prepare(name, given) for name, given in models.items() if not _starts_here(name, given)
-            }
+            ready = {name: prepare(name) for name, given in models.items() if not _starts_here(name, given)}
+            for run in ready.values():
+                self._try_out(run)
             for name, given in models.items():
-                run = ready.get(name) or prepare(name, given)
+                run = ready.get(name) or self._try_out(prepare(name))
+                for job in (job for one in (run, *ready.values()) for job in one.jobs if job not in jobs):
+                    reuse.mark(job)
+                    jobs.append(job)
                 self.shortfalls += run.run()
-                self.folders += [job.folder for job in run.jobs if job.logs()]
-                if stopping := [job for job in run.jobs if job.task.manifest.plan]:
-                    self.spending += spending(stopping, run.budget)
+                self.logs += [log.location for job in run.jobs for log in job.logs()]
+                self.spending += spending(run.jobs, run.budget, run.taken_over)
                 if run.model is not given and (is_local(run.model) or providers.can_start_server(name)):
                     wait_for(run.model.api.aclose)
                     run.model.api.close()
+            is_capped = any(job.ending == Ending.CAPPED for job in jobs)
+            for job in jobs if not self.shortfalls else ():
+                reuse.mark(job, at_the_cap=True) if is_capped else reuse.unmark(job)
+
+    def _check(self, models: Iterable[str]) -> None:
+        """What can be found wrong before a model is loaded."""
+        check_writable(self.log_dir)
+        called: list[Model | str] = [*models, *self.roles.values()]
+        for task in (self.selection.build(task, None, self.roles) for task in self.selection.tasks):
+            grader, conditions = self.roles.get("grader"), task.manifest.design.conditions
+            task.panel.names(grader)
+            called += [model for name in conditions for model in task.panel.consulted(name, grader)]
+            called += [model for role in (task.model_roles or {}).values() for model in several(role)]
+        if self.caps.cost:
+            check_prices(called)
 
     def _load(self, name: str, given: ModelEntry | Model) -> Model:
         if isinstance(given, Model):
@@ -74,12 +106,19 @@ class Runner:
         return named_model(name, config=config, base_url=_address(name, given), memoize=False, **arguments)
 
     def _prepare(
-        self, name: str, given: ModelEntry | Model, cap: float, tested: Collection[str], locks: ExitStack
+        self, name: str, models: Mapping[str, ModelEntry | Model], reuse: Reuse, locks: ExitStack
     ) -> ModelRun:
+        given = models[name]
         model, selection = self._load(name, given), self.selection
         if not self.options.sends_seed:
             go_without_seed(model)
-        budget = Budget(cap, tested={*tested, str(model)})
+        calls, cost = self.caps.calls, self.caps.cost
+        budget = Budget(
+            calls // len(models) if calls else math.inf,
+            cost / len(models) if cost else math.inf,
+            {*models, str(model)},
+            is_priced=bool(cost) or self.options.has_prices,
+        )
         config = model.config.merge(self.options.config) if model is given else self.options.config
         job = partial(self._job, model, name, config)
         either_readout = [
@@ -101,42 +140,30 @@ class Runner:
                 jobs |= cheaper
         for one in {one.folder: one for one in jobs.values()}.values():
             locks.enter_context(only_run_in(one.folder))
-            one.recover()
-        run = ModelRun(model, list(jobs.values()), budget, self.roles, self.options)
+            _tell(one, reuse.choose(one))
+        run = ModelRun(model, list(jobs.values()), budget, self.roles, self.options, self.started)
         locks.callback(run.book_trials)
-        due = run.due()
-        for one in due:
-            self._check_roles(one)
-        with budget.counting():
-            self._try_out(
-                model, [one for one in run.jobs if one in due or (not self.max_calls and one.unlabelled())]
-            )
         return run
 
-    def _check_roles(self, job: Job) -> None:
-        """A task's own scorers are not run again, so a second grader would label only some of its replies."""
-        for log in job.logs()[-1:] if job.task.manifest.design.own_task else ():
-            earlier = log.header.eval.model_dump(include={"model_roles"})["model_roles"] or {}
-            if any(
-                role not in earlier or earlier[role]["model"] != str(one) for role, one in self.roles.items()
-            ):
-                raise InputError(
-                    f"{job.folder} holds an unfinished run with other roles; use another --log-dir."
-                )
-
-    def _try_out(self, model: Model, jobs: Sequence[Job]) -> None:
-        asking = [job.task for job in jobs if any(prompt.turns for prompt in job.task.prompts.values())]
-        # One trial call for each kind of real one. A reframed task's calls are its own, and get no seed.
-        kinds = {(task.config.model_dump_json(), not task.manifest.design.own_task): task for task in asking}
-        for (_, seeded), task in kinds.items() if not is_local(model) else ():
-            in_context(
-                model, self.roles, partial(check_model, model, seeded), task.config.merge(self.options.config)
-            )
-        for job in jobs:
-            if job.task.panel.check:
-                in_context(
-                    model, self.roles, job.task.preflight.run, job.task.config.merge(self.options.config)
-                )
+    def _try_out(self, run: ModelRun) -> ModelRun:
+        """The trial calls. They also show whether the provider still serves what earlier logs came from."""
+        model, due, config = run.model, run.due(), self.options.config
+        tasks = [job.task for job in run.jobs if job in due or job.logs()]
+        try:
+            with run.budget.counting():
+                try_out(model, self.roles, tasks, config)
+                for task in (task for task in tasks if task.panel.check):
+                    in_context(model, self.roles, task.preflight.run, task.config.merge(config))
+        except InputError:
+            if due or not run.budget.refused:
+                raise
+            say(f"The cap leaves no call to check that {model} is still the same model.")
+        for job in run.jobs:
+            if changes := provider_changes(model, job.logs()):
+                run.start_afresh(job)
+                _tell(job, nothing_to_reuse(changes))
+            job.task.preflight.label_origins = label_origins(job.task, self.roles)
+        return run
 
     def _job(self, model: Model, name: str, config: GenerateConfig, named: NamedTask, **defaults: Any) -> Job:
         selection = self.selection
@@ -146,7 +173,7 @@ class Runner:
         if selection.until_decided:
             own = (rule for rule in self.rules if rule.task == task.manifest.design.name)
             rules = [rule for rule in own if rule.selectors.get("model", str(model)) == str(model)]
-            until_decided(task, rules, self.margin, self.max_calls)
+            until_decided(task, rules, self.margin, self.caps.calls, self.caps.cost)
         if (
             selection.preset == "quick"
             and local.answers_at_once(model)
@@ -162,8 +189,16 @@ class Runner:
         if providers.takes_raw_text(model) and task.config.max_tokens is None:
             # As a setting of the task's, it keeps these replies apart from any that had one token.
             task.config = task.config.merge(GenerateConfig(max_tokens=providers.BASE_REPLY_TOKENS))
-        folder = folder_of(self.log_dir, task, name, model, config, self.options.for_eval)
-        return Job(task, model, folder, self.roles.get("grader"))
+        design = identity(task, name, model, config, self.options.for_eval)
+        origin = Origin.of(task, design, self.roles, self.options.for_eval)
+        return Job(
+            task, model, folder_of(self.log_dir, task, model, design), self.roles.get("grader"), origin
+        )
+
+
+def _tell(job: Job, text: str) -> None:
+    if text:
+        say(f"{job.name} on {job.model}: {text}")
 
 
 def _address(name: str, entry: ModelEntry) -> str | None:

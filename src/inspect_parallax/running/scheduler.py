@@ -1,8 +1,9 @@
 """Which samples to ask next, and when to stop. It depends only on the replies so far, and never on time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import groupby
 
 import pandas as pd
 from inspect_ai.scorer import Score
@@ -11,9 +12,9 @@ from inspect_parallax.analysis.looks import questions
 from inspect_parallax.analysis.questions import Question, is_settled
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.plan import SampleKey, Step
+from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.running.paired.task import PairedTask
-from inspect_parallax.sources.joining import scores_by_judge
+from inspect_parallax.sources.joining import call_failed, scores_by_judge
 from inspect_parallax.sources.judged import Judges
 from inspect_parallax.sources.observations import Setup, item_columns, typed
 from inspect_parallax.sources.progress import Progress
@@ -29,6 +30,7 @@ class Ending(Enum):
     EXHAUSTED = "still open with every item asked"
     CAPPED = "still open at the cap"
     FAILED = "stopped because most calls failed"
+    HELD_UP = "stopped at a look that lacks replies"
     UNUSABLE = "stopped because almost no reply can be used"
 
 
@@ -47,6 +49,10 @@ class Scheduler:
     """The requests that one call may take."""
     own_scores: dict[SampleKey, str] = field(default_factory=dict)
     """For a reframed task's own metrics, as the observations have them."""
+    asked_again: set[SampleKey] = field(default_factory=set)
+    """The replies that were asked for ahead of the schedule, because their items differed."""
+    retried: Container[SampleKey] | None = None
+    """The failed calls that a look need not wait for. With None, it waits for none."""
     on_look: Callable[["Scheduler"], None] = lambda scheduler: None
     on_reply: Callable[["Scheduler"], None] = lambda scheduler: None
 
@@ -59,12 +65,14 @@ class Scheduler:
         """The samples to ask now, in order."""
         self.ending: Ending | None = None
         self.questions: list[Question] = []
+        self.held_up_by: list[SampleKey] = []
+        self._differed: list[SampleKey] = []
 
     def advance(self) -> None:
         """Look wherever a look is complete, until there are replies to wait for or the run has ended."""
         while not self.waiting and self.ending is None:
             self.done = self.allowed
-            self.ending = self._look() or self._allow_more()
+            self.ending = self._look() or (None if self.waiting else self._allow_more())
 
     def record(self, key: SampleKey, scores: Scores) -> None:
         if key in self.waiting:
@@ -77,26 +85,31 @@ class Scheduler:
         manifest, epochs = self.manifest, self.task.epochs or 1
         assert manifest.plan
         keys = [key for step in self.schedule.steps[: self.done] for key in step.samples]
-        scores = {key: scores_by_judge(dict(self.replies[key] or {})) for key in keys}
+        again = (self.asked_again & self.replies.keys()) - set(keys)
+        scores = {key: scores_by_judge(dict(self.replies[key] or {})) for key in [*keys, *again]}
         judges, rows = Judges.of(scores.values()), list[dict[str, object]]()
-        for key in keys:
+        for key in scores:
             fields = item_columns(self.task.samples[key.sample_id].metadata or {})
             shared = manifest.cell(key.sample_id)._asdict() | fields | {"epoch": key.epoch}
-            shared |= {SCORES: self.own_scores.get(key)}
+            shared |= {SCORES: self.own_scores.get(key)} | (
+                {"status": Status.ASKED_AGAIN.value} if key in again else {}
+            )
             rows += judges.rows(scores[key], Status.ERRORED, shared)
         setup = Setup(
             design=manifest.design,
             dataset=manifest.dataset,
             settings={**manifest.settings, "epochs": epochs, "temperature": self.task.config.temperature},
             scoring=self.task.scoring_as_run,
+            has_targets=any(sample.target for sample in self.task.samples.values()),
             progress=Progress.of(manifest.plan, self.schedule, self.done, len(keys), 0),
         )
         names = {"task": manifest.design.name, "model": self.model, "variant": "", "design": ""}
         observations = typed(pd.DataFrame(rows).assign(**names, setup=setup.model_dump_json()))
-        self.questions = questions(
-            observations, list(map(parse_rule, manifest.plan.rules)), manifest.plan.margin
-        )
-        return observations
+        looks, rules = self.schedule.looks, list(map(parse_rule, manifest.plan.rules))
+        has_every_item = looks[self.schedule.look_at(self.done)].items == looks[-1].items
+        self.questions, differed = questions(observations, rules, manifest.plan.margin, has_every_item)
+        self._differed = [SampleKey(cell.sample_id, 2) for cell in differed]
+        return observations[observations["status"] != Status.ASKED_AGAIN]
 
     def _look(self) -> Ending | None:
         steps = self.schedule.steps[: self.done]
@@ -109,27 +122,50 @@ class Scheduler:
         if 2 * sum(self.replies[key] is None for key in latest) > len(latest):
             return Ending.FAILED
         rows = self.analyse()
+        # To go on without the replies that an outage took would move the stop.
+        self.held_up_by = [key for key in latest if self._may_be_an_outage(key)]
+        unasked = [key for key in self._differed if key not in self.replies]
+        if self.held_up_by and (unasked or not is_settled(self.questions)):
+            return Ending.HELD_UP
+        if unasked:
+            return self._ask_again(unasked)
         self.on_look(self)
         if is_settled(self.questions):
             return Ending.DECIDED
         usable = rows["status"].isin([Status.ANSWERED, Status.FILTERED]).groupby(rows["judge"]).mean()
         return Ending.UNUSABLE if usable.min() < _LEAST_USABLE else None
 
+    def _may_be_an_outage(self, key: SampleKey) -> bool:
+        scores = self.replies[key]
+        has_failed = scores is None or any(map(call_failed, scores.values()))
+        return has_failed and self.retried is not None and key not in self.retried
+
+    def _ask_again(self, keys: Sequence[SampleKey]) -> Ending | None:
+        by_item = [
+            list(same) for _, same in groupby(keys, lambda key: self.manifest.cell(key.sample_id).item)
+        ]
+        self._allow(by_item)
+        self.asked_again |= self.waiting.keys()
+        return None if self.waiting else Ending.CAPPED
+
     def _allow_more(self) -> Ending | None:
-        """The rest of this look, or as many of its items as the calls that are left can surely pay for."""
-        steps, left, cost = self.schedule.steps, self.calls_left(), 0
+        """The rest of this look."""
+        steps = self.schedule.steps
         if self.done == len(steps):
             return Ending.EXHAUSTED
-        for step in steps[self.done : self.schedule.end_of(steps[self.done].look)]:
-            unasked = self._unasked(step)
-            cost += sum(self.task.most_calls(self.manifest.cell(key.sample_id)) for key in unasked)
-            # If retries used up the calls, the cap would cut an early item, and void all those after it.
-            # So items start together only with room for their retries, and the last ones go one by one.
-            if unasked and cost * (self.attempts if self.waiting else 1) > left:
-                break
-            self.waiting |= dict.fromkeys(unasked)
-            self.allowed += 1
+        rest = steps[self.done : self.schedule.end_of(steps[self.done].look)]
+        self.allowed += self._allow([key for key in step.samples if key not in self.replies] for step in rest)
         return Ending.CAPPED if self.allowed == self.done else None
 
-    def _unasked(self, step: Step) -> Sequence[SampleKey]:
-        return [key for key in step.samples if key not in self.replies]
+    def _allow(self, items: Iterable[Sequence[SampleKey]]) -> int:
+        """As many of the items as the calls that are left can surely pay for. Returns their number."""
+        left, cost, count = self.calls_left(), 0, 0
+        for keys in items:
+            cost += sum(self.task.most_calls(self.manifest.cell(key.sample_id)) for key in keys)
+            # If retries used up the calls, the cap would cut an early item, and void all those after it.
+            # So items start together only with room for their retries, and the last ones go one by one.
+            if keys and cost * (self.attempts if self.waiting else 1) > left:
+                break
+            self.waiting |= dict.fromkeys(keys)
+            count += 1
+        return count

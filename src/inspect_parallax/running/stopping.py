@@ -13,7 +13,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import display_counter
 
 from inspect_parallax.design.design import DEFAULT_MARGIN
-from inspect_parallax.design.plan import CALLS_KEY, SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, CALLS_KEY, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.models.media import with_media_inline
 from inspect_parallax.running.ordering import lay_out
@@ -49,7 +49,10 @@ class Looks(SampleSource):
         scheduler = self._running[model][1]
         scheduler.advance()
         for key in [*keys, *scheduler.waiting]:
-            enqueue_sample(await with_media_inline(scheduler.task.samples[key.sample_id]), epoch=key.epoch)
+            sample = await with_media_inline(scheduler.task.samples[key.sample_id])
+            if key in scheduler.asked_again:
+                sample = sample.model_copy(update={"metadata": (sample.metadata or {}) | {AGAIN_KEY: True}})
+            enqueue_sample(sample, epoch=key.epoch)
         if keys or scheduler.waiting:
             return []
         del self._running[model]
@@ -72,6 +75,7 @@ def until_decided(
     rules: Sequence["Rule"] = (),
     margin: float = DEFAULT_MARGIN,
     max_calls: int | None = None,
+    max_cost: float | None = None,
 ) -> None:
     """Make the task stop when its headline has a verdict, or when `rules` are settled. Call it last."""
     # These bring pandas, which the start of every `inspect` command must not wait for.
@@ -87,6 +91,6 @@ def until_decided(
         if own_cleanup:
             await own_cleanup(state)
 
-    lay_out(task, rules, margin, max_calls)
+    lay_out(task, rules, margin, max_calls, max_cost)
     looks, own_cleanup = Looks(lambda model: Scheduler(task, model, on_look=show)), task.cleanup
     task.dataset, task.sample_source, task.cleanup = MemoryDataset([], name=task.items.name), looks, cleanup

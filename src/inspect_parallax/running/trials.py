@@ -1,7 +1,8 @@
 """Trial calls, so that a wrong key or name stops a run before it starts."""
 
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from inspect_ai import Task, eval
@@ -9,7 +10,8 @@ from inspect_ai.model import GenerateConfig, Model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_parallax.answers.probability import readout_obstacle
-from inspect_parallax.models.calls import trial_config
+from inspect_parallax.models.calls import check_model, is_local, trial_config
+from inspect_parallax.running.paired.task import PairedTask
 
 T = TypeVar("T")
 
@@ -51,3 +53,13 @@ async def gives_probabilities(model: Model) -> bool:
         return await readout_obstacle(model, trial_config(model)) is None
     except Exception:
         return False
+
+
+def try_out(
+    model: Model, roles: Mapping[str, Model], tasks: Sequence[PairedTask], config: GenerateConfig
+) -> None:
+    """One call for each kind of real one. A reframed task's calls are its own, and get no seed."""
+    asking = [task for task in tasks if any(prompt.turns for prompt in task.prompts.values())]
+    kinds = {(task.config.model_dump_json(), not task.manifest.design.own_task): task for task in asking}
+    for (_, seeded), task in kinds.items() if not is_local(model) else ():
+        in_context(model, roles, partial(check_model, model, seeded), task.config.merge(config))

@@ -19,7 +19,7 @@ from inspect_parallax.sources.values import Scale, check_range, to_number
 
 _EDITED = "edited"
 _EVENT = b'"score_edit"'
-_NO_ANSWER = set(Status) - {Status.ANSWERED, Status.STOPPED}
+_NO_ANSWER = set(Status) - {Status.ANSWERED, Status.ASKED_AGAIN, Status.STOPPED}
 
 Numbers = dict[str, float]
 

@@ -23,7 +23,7 @@ from inspect_ai.model import GenerateConfig
 from inspect_parallax.answers.probability import PROBABILITY_CONFIG
 from inspect_parallax.design.design import FORMAT_VERSION
 from inspect_parallax.design.manifest import METADATA_KEY, Manifest
-from inspect_parallax.design.plan import NOT_ASKED, OUT_OF_CALLS
+from inspect_parallax.design.plan import AT_THE_CAP, NOT_ASKED, STARTED_KEY
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
 from inspect_parallax.models.providers import public_address
@@ -128,7 +128,7 @@ def read_logs(locations: Locations) -> tuple[list[Log], Notes]:
     """The readable Parallax logs, oldest first, and a note on each file that is something else."""
     logs: list[Log] = []
     notes: Notes = []
-    paths = paths_of(locations)
+    paths, unreadable = paths_of(locations), {}
     for location, modified in log_files(paths).items():
         name = location.rpartition("/")[2]
         try:
@@ -145,7 +145,15 @@ def read_logs(locations: Locations) -> tuple[list[Log], Notes]:
                 notes += apply_edits(location, summaries, log.manifest)
                 logs.append(log)
         except Exception as error:
-            notes.append(Gap(OnLogs.UNREADABLE(log=name, error=one_line(error))))
+            unreadable[location] = modified, one_line(error)
+    for location, (modified, why) in unreadable.items():
+        folder, _, name = location.rpartition("/")
+        # `parallax run` gives each design a folder, so a later run beside it has taken its place.
+        later = (log for log in logs if log.location == f"{folder}/{log.name}" and log.modified > modified)
+        if any(STARTED_KEY in (log.header.eval.metadata or {}) for log in later):
+            notes.append(OnLogs.UNREADABLE_BUT_REPLACED(log=name))
+        else:
+            notes.append(Gap(OnLogs.UNREADABLE(log=name, error=why.rstrip("."))))
     if not logs:
         raise InputError(" ".join([f"There is no Parallax log in {', '.join(paths)}.", *map(str, notes)]))
     return sorted(_by_server(logs), key=lambda log: log.age), notes
@@ -164,7 +172,7 @@ def current_logs(logs: Sequence[Log]) -> list[Log]:
 
 def counts_despite_error(error: str, has_scores: bool) -> bool:
     """With `score_on_error` it counts as in Inspect, unless Parallax itself held the sample back."""
-    return has_scores and not any(cause in error for cause in (OUT_OF_CALLS, NOT_ASKED, "Cancelled"))
+    return has_scores and not any(cause in error for cause in (AT_THE_CAP, NOT_ASKED, "Cancelled"))
 
 
 def _count_scored_errors(header: EvalLog, summaries: Sequence[EvalSampleSummary]) -> None:

@@ -78,6 +78,7 @@ def observations_of(
         versions=file.versions,
         logs=[file.file],
         scoring=scoring,
+        has_targets=file.has_targets,
     )
     frame = pd.DataFrame(rows).assign(
         task=file.task,

@@ -1,7 +1,9 @@
 """What every source gives: a row for every planned reply and judge, whether or not the reply came."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -13,6 +15,16 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.sources.migrations import present_design
 from inspect_parallax.sources.progress import Progress
 from inspect_parallax.sources.scoring import Scoring
+
+
+class Reused(BaseModel, frozen=True):
+    """The replies that were not asked for by the command that reports them."""
+
+    replies: int
+    first: datetime | None
+    last: datetime | None
+    cached: int = 0
+    """Of these, how many came from Inspect's cache, which does not say from when."""
 
 
 class Setup(BaseModel, frozen=True):
@@ -27,10 +39,16 @@ class Setup(BaseModel, frozen=True):
     judge_versions: dict[str, str] = {}
     """By judge. One that records none has "1"."""
     logs: list[str] = []
+    replies: int = 0
+    asked: datetime | None = None
+    """When the last reply came."""
+    reused: Reused | None = None
     absent_items: int = 0
     missing_shards: list[str] = []
     scoring: Scoring | None = None
     """For a user's own task."""
+    has_targets: bool = False
+    """Its samples say what a right answer is."""
     progress: Progress | None = None
     """For a run that stops when the answer is known."""
 
@@ -67,8 +85,9 @@ def variant(
 
 
 def brief(value: object, file: str | None = None) -> str:
-    """A setting in a few characters. Long text goes by its file's name and a hash."""
+    """A setting in a few characters. Long or free text goes by its file's name and a hash."""
     text = value if isinstance(value, str) else json.dumps(value)
-    if file is None and len(text) <= 40:
+    # Words with spaces between them may be someone's private text.
+    if file is None and len(text) <= 40 and not re.search(r"[^\W\d]\s+\w", text.replace("not sent", "")):
         return "none" if value is None else text
     return f"{file or ''}#{digest(value)[:6]}"

@@ -3,13 +3,15 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import product
 from typing import Any
 
 import pandas as pd
+from inspect_ai.log import EvalSampleSummary
 
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.plan import SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, CACHED_KEY, STARTED_KEY, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.notes import Notes
@@ -17,7 +19,7 @@ from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.sources.files import SCORED_ERROR, Locations, Log, read_logs
 from inspect_parallax.sources.joining import Joined, join
 from inspect_parallax.sources.judged import Judges
-from inspect_parallax.sources.observations import Setup, item_columns, typed, variant
+from inspect_parallax.sources.observations import Reused, Setup, item_columns, typed, variant
 from inspect_parallax.sources.own_scores import read_own_scores
 from inspect_parallax.sources.scoring import SCORES
 
@@ -44,7 +46,8 @@ def load_observations(logs: Locations) -> pd.DataFrame:
     return observations
 
 
-def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
+def observe(locations: Locations, since: datetime | None = None) -> tuple[pd.DataFrame, Notes]:
+    """Replies from before `since` were reused. By default, that is when a design's last command began."""
     logs, notes = read_logs(locations)
     designs = defaultdict(list)
     for log in logs:
@@ -60,7 +63,7 @@ def observe(locations: Locations) -> tuple[pd.DataFrame, Notes]:
         frame = pd.DataFrame(_rows(joined, scores))
         if frame.empty:
             continue
-        setup = _setup(newest, joined, frame["item"].nunique()).model_copy(update={"scoring": scoring})
+        setup = _setup(newest, joined, frame["item"].nunique(), since).model_copy(update={"scoring": scoring})
         if setup.missing_shards:
             shards = setup.missing_shards
             notes.append(
@@ -84,11 +87,16 @@ def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iter
             for (identifier, _), logged in attempt.samples.items()
         }
         needed = attempt.reached[1] if attempt.reached else None
-        for cell, epoch in product(attempt.planned(), range(1, attempt.newest.epochs + 1)):
+        again = {key for key, logged in attempt.samples.items() if AGAIN_KEY in logged.summary.metadata}
+        again -= needed or set()
+        planned = product(attempt.planned(), range(1, attempt.newest.epochs + 1))
+        for cell, epoch in {*planned, *((manifest.cell(name), epoch) for name, epoch in again)}:
             shared = (
                 cell._asdict() | fields.get(cell.item, {}) | {"epoch": epoch, "sample_id": cell.sample_id}
             )
-            if needed is not None and SampleKey(cell.sample_id, epoch) not in needed:
+            if (cell.sample_id, epoch) in again:
+                shared["status"] = Status.ASKED_AGAIN.value
+            elif needed is not None and SampleKey(cell.sample_id, epoch) not in needed:
                 yield from judges.rows({}, Status.STOPPED, shared)
                 continue
             logged = attempt.samples.get(SampleKey(cell.sample_id, epoch))
@@ -104,13 +112,20 @@ def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iter
                 yield from judges.rows(logged.scores if logged else {}, Status.NOT_RUN, shared)
 
 
-def _setup(newest: Log, joined: Joined, items_seen: int) -> Setup:
+def _setup(newest: Log, joined: Joined, items_seen: int, since: datetime | None) -> Setup:
     samples = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
     settings = dict(newest.settings)
     for details in (logged.summary.metadata for logged in samples):
         settings |= {name: details[f"{name}_sent"] for name in _ADJUSTED if f"{name}_sent" in details}
     graders = {(score.metadata or {}).get("grader") for logged in samples for score in logged.scores.values()}
+    replied = [logged.summary for logged in samples if logged.summary.error is None]
+    if started := (newest.header.eval.metadata or {}).get(STARTED_KEY):
+        since = since or datetime.fromisoformat(started)
     return Setup(
+        replies=len(replied),
+        asked=max(filter(None, map(_time, replied)), default=None),
+        reused=_reused(replied, since),
+        has_targets=any(summary.target for summary in replied),
         design=newest.manifest.design,
         dataset=newest.manifest.dataset,
         settings=settings,
@@ -121,6 +136,22 @@ def _setup(newest: Log, joined: Joined, items_seen: int) -> Setup:
         absent_items=newest.manifest.items - items_seen,
         missing_shards=joined.missing_shards,
         progress=reached[0] if (reached := joined.attempts[0].reached) else None,
+    )
+
+
+def _time(summary: EvalSampleSummary) -> datetime | None:
+    return datetime.fromisoformat(summary.completed_at) if summary.completed_at else None
+
+
+def _reused(replies: Sequence[EvalSampleSummary], since: datetime | None) -> Reused | None:
+    cached = sum(CACHED_KEY in reply.metadata for reply in replies)
+    times = (_time(reply) for reply in replies if CACHED_KEY not in reply.metadata)
+    earlier = sorted(time for time in times if time and since and time < since)
+    first, last = (earlier[0], earlier[-1]) if earlier else (None, None)
+    return (
+        Reused(replies=len(earlier) + cached, first=first, last=last, cached=cached)
+        if earlier or cached
+        else None
     )
 
 

@@ -81,6 +81,7 @@ def _source(location: str, notes: Notes) -> ResultFile:
         notes.append(OnLogs.EDITED(log=name, count=edits))
     source = ResultFile(location, task, spec.model, list(records.values()), settings=_settings(log))
     source.versions, source.cluster = dict(spec.packages), _cluster(log)
+    source.has_targets = any(sample.target for sample in log.samples)
     source.scoring = _scoring(
         log, source.records, not (edits or log.invalidated) and log.status in ("success", "error")
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from inspect_ai.log import EvalSampleSummary
 from pydantic import BaseModel
 
-from inspect_parallax.design.plan import CALLS_KEY, OUT_OF_CALLS, Look, Plan, SampleKey, Schedule
+from inspect_parallax.design.plan import AT_THE_CAP, CALLS_KEY, Look, Plan, SampleKey, Schedule
 from inspect_parallax.sources.files import Log
 
 
@@ -42,7 +42,7 @@ class Progress(BaseModel, frozen=True):
 
 def was_asked(summary: EvalSampleSummary) -> bool:
     """A sample that the cap or an interruption cut short says nothing of the model."""
-    return summary.error is None or not (OUT_OF_CALLS in summary.error or "CancelledError" in summary.error)
+    return summary.error is None or not (AT_THE_CAP in summary.error or "CancelledError" in summary.error)
 
 
 def calls_made(logs: Sequence[Log]) -> int:

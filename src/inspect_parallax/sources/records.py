@@ -61,6 +61,7 @@ class ResultFile:
     cluster: str | None = None
     """The field whose values are the independent units, if samples are not."""
     scoring: Scoring | None = None
+    has_targets: bool = False
     variant: str = ""
     judge: str = ""
 

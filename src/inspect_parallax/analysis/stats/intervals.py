@@ -31,9 +31,13 @@ class Interval:
 
 
 def paired(
-    differences: Floats, replies: float, span: float = 1, alpha: float = ALPHA, weights: Floats | None = None
+    differences: Floats,
+    span: float = 1,
+    alpha: float = ALPHA,
+    weights: Floats | None = None,
+    unseen: float = 1,
 ) -> Interval:
-    """The mean of per-item differences within +-`span`, each made of `replies` replies a condition."""
+    """The mean of per-item differences within +-`span`. It allows for one unseen difference of `unseen`."""
     present = ~np.isnan(differences)
     known = differences[present] / span
     if known.size < 2:
@@ -49,17 +53,21 @@ def paired(
         shares = weights[present] / weights[present].sum()
         centre, size = round(math.fsum(shares * known), 14), 1 / float(shares @ shares)
         variance = ((shares * (known - centre)) ** 2).sum() * size**2 / (size - 1)
-    low, high, p = paired_from_moments(centre, float(variance), size, replies * span, alpha)
+    low, high, p = paired_from_moments(centre, float(variance), size, unseen / span, alpha)
     return Interval(centre * span, low * span, high * span, p, known.size)
 
 
 def paired_from_moments(
-    centre: float, variance: float, n: float, replies: float, alpha: float = ALPHA
+    centre: float, variance: float, n: float, unseen: float = 1, alpha: float = ALPHA
 ) -> tuple[float, float, float]:
-    """Low, high and p: a t interval that allows for one unseen reply, widened to Wilson's."""
+    """Low, high and p: a t interval that allows for one unseen item, widened to Wilson's."""
     m = abs(centre)
-    se = math.sqrt((variance * (n - 1) + 1 / replies**2) / (n * (n - 1)))
+    se = math.sqrt((variance * (n - 1) + unseen**2) / (n * (n - 1)))
     reach = float(special.stdtrit(n - 1, 1 - alpha / 2)) * se
+    p = 2 * float(special.stdtr(n - 1, -m / se))
+    if variance * (n - 1) / n + m**2 < m * unseen - 1e-9:
+        # Small shifts one way can be outweighed by rare whole flips, of which a sample may hold none.
+        reach, p = max(reach, -math.log(alpha) * unseen / n), max(p, math.exp(-m * n / unseen))
     a = float(special.ndtri(alpha / 2)) ** 2 / n
 
     def wilson(x: float, sign: int) -> float | None:
@@ -70,7 +78,7 @@ def paired_from_moments(
     low = min(m - reach, wilson(m, -1) or 0) if m > 0 else -reach
     if m <= reach and (mirrored := wilson(-m, 1)) is not None:
         low = min(low, -mirrored)
-    low, high, p = max(low, -1.0), min(high, 1.0), 2 * float(special.stdtr(n - 1, -m / se))
+    low, high = max(low, -1.0), min(high, 1.0)
     return (low, high, p) if centre >= 0 else (-high, -low, p)
 
 

@@ -57,7 +57,8 @@ def paired_power(effect: float, spread: Spread, n: int, replies: float, family: 
 
     def at_step(tests: int) -> float:
         critical = float(special.stdtrit(n - 1, 1 - ALPHA / tests / 2))
-        critical *= math.sqrt(1 + 1 / (replies**2 * (n - 1) * variance))
+        critical *= math.sqrt(1 + 1 / ((n - 1) * variance))
+        critical = max(critical, -math.log(ALPHA / tests) / math.sqrt(n * variance) * (replies > 1))
         miss = float(special.nctdtr(n - 1, effect * math.sqrt(n / variance), critical))
         return 1.0 if math.isnan(miss) else 1 - miss
 
@@ -89,11 +90,13 @@ def detectable_effect(spread: Spread, n: int, replies: float, family: Family) ->
     return smallest(lambda effect: n > 1 and paired_power(effect, spread, n, replies, family) >= POWER)
 
 
-def items_to_settle(centre: float, variance: float, replies: float, margin: float, family: int) -> int | None:
+def items_to_settle(
+    centre: float, variance: float, margin: float, family: int, unseen: float = 1
+) -> int | None:
     """The items at which a result like this one would get a direction, or be called stable."""
 
     def settles(n: int) -> bool:
-        low, high, p = paired_from_moments(centre, variance, n, replies)
+        low, high, p = paired_from_moments(centre, variance, n, unseen)
         return p * family < ALPHA or (-margin <= low and high <= margin)
 
     return fewest_items(settles)

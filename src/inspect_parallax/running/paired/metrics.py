@@ -8,6 +8,7 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.design import Design
 from inspect_parallax.design.manifest import Cell
+from inspect_parallax.design.plan import AGAIN_KEY
 from inspect_parallax.sources.migrations import logged_cell
 
 if TYPE_CHECKING:
@@ -20,6 +21,12 @@ def cell_of(score: SampleScore) -> Cell:
     return logged_cell(score.sample_id, score.sample_metadata or {})
 
 
+def as_scheduled(scores: Sequence[SampleScore]) -> Sequence[SampleScore]:
+    """Without the replies that were asked for because their item differed, unless all items have repeats."""
+    kept = [score for score in scores if AGAIN_KEY not in (score.sample_metadata or {})]
+    return scores if len({score.sample_id for score in kept}) < len(kept) else kept
+
+
 def score_cells(
     scores: Sequence[SampleScore],
     outcome: str,
@@ -28,6 +35,7 @@ def score_cells(
 ) -> "Cells":
     from inspect_parallax.analysis.stats.cells import tabulate
 
+    scores = as_scheduled(scores)
     keys = [cell_of(score) for score in scores]
     details = [score.score.metadata or {} for score in scores]
     return tabulate(

@@ -1,5 +1,6 @@
 """Stopping a task before it pays for replies that could not be used."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
 
@@ -12,6 +13,9 @@ from inspect_parallax.models.calls import Once
 from inspect_parallax.running.health import Health
 from inspect_parallax.running.paired.scores import Check, Panel, conformed
 
+LABEL_ORIGIN = "label_origin"
+"""In a score's metadata: a hash of the judge or guard that gave it."""
+
 
 @dataclass
 class Preflight:
@@ -20,6 +24,9 @@ class Preflight:
     check: Check | None
     fault: str | None = None
     health: Health = field(default_factory=Health)
+    label_origins: Mapping[str, str] = field(default_factory=dict)
+    """By judge."""
+    on_sample: Callable[[], None] = lambda: None
     _once: Once[None] = field(default_factory=Once)
 
     async def run(self) -> None:
@@ -43,6 +50,7 @@ def ready(preflight: Preflight) -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             await preflight.run()
             preflight.health.admit(state)
+            preflight.on_sample()
             return state
 
         return solve
@@ -58,9 +66,12 @@ def checked(scorer: Scorer, design: Design, panel: Panel, preflight: Preflight) 
         preflight.health.watch(state)
         given = await scorer(state, target)
         try:
-            return conformed(given, design, panel.outcomes)
+            found = conformed(given, design, panel.outcomes)
         except InputError as error:
             preflight.fault = preflight.fault or error.text
             raise
+        if found.metadata and (origin := preflight.label_origins.get(found.metadata["judge"])):
+            found.metadata[LABEL_ORIGIN] = origin
+        return found
 
     return score

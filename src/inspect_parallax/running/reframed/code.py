@@ -1,42 +1,60 @@
-"""The source files behind a reframed task, so that an edit to one is seen."""
+"""The files behind a reframed task, so that an edit to one is seen."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import inspect_ai
 from inspect_ai import Task
 from inspect_ai.tool import ToolDef
 from inspect_ai.util import registry_info
 
+from inspect_parallax.contexts.context import messages_of
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.internals import is_registry_object, registry_lookup
+from inspect_parallax.models.internals import (
+    is_registry_object,
+    registry_lookup,
+    registry_params,
+    task_run_dir,
+    user_directory,
+)
+from inspect_parallax.running.loading import BUILT_FROM
+from inspect_parallax.running.task_files import content_hash, own_files
 
-# Inspect's and Parallax's own code goes by its version.
-_LIBRARIES = (Path(inspect.getfile(inspect_ai)).resolve().parent, Path(__file__).resolve().parents[2])
+_LONGEST_PATH = 1000
 _STEPS = ("solver", "scorer", "agent", "tool")
 
 
-def code_hash(task: Task) -> str | None:
-    """Of the files' contents alone, so that it is the same wherever they lie."""
+def files_of(task: Task) -> set[Path]:
+    """Its code and what that read, and the files that its steps, samples and sandboxes name."""
     function: Any = registry_lookup("task", registry_info(task).name) if is_registry_object(task) else None
     own = _file(function)
     # Another task's file may have registered the same name since.
     names = getattr(inspect.unwrap(function), "__globals__", {}).values() if function else ()
     makers = {_key(one): one for one in names if inspect.isfunction(one) and is_registry_object(one)}
     found: set[Path | None] = set()
+    named: list[Any] = [getattr(task.sandbox, "config", None)]
     for step in _steps([task.setup, task.solver, task.scorer]):
         # Its maker counts too, since that may return one of Inspect's steps with settings of its own.
         found |= {_file(step), _file(makers.get(_key(step)) or registry_lookup(*_key(step)))}
-    others = [
-        file for file in found if file and file != own and not any(map(file.is_relative_to, _LIBRARIES))
-    ]
-    contents = [own.read_bytes().splitlines()] if own else []
-    hashes = sorted(digest(file.read_bytes().splitlines()) for file in others)
-    return digest(*contents, *hashes) if own or others else None
+        named += registry_params(step).values()
+    for sample in task.dataset:
+        parts = (part for m in messages_of(sample) if not isinstance(m.content, str) for part in m.content)
+        named += [*(sample.files or {}).values(), sample.setup, getattr(sample.sandbox, "config", None)]
+        named += [getattr(part, part.type, None) for part in parts if part.type != "text"]
+    folder = Path(task_run_dir(task, str(user_directory())))
+    paths = {folder / name for name in named if isinstance(name, str) and 0 < len(name) < _LONGEST_PATH}
+    code = set(filter(None, [own, *found]))
+    return {*getattr(task, BUILT_FROM, ()), *own_files(paths)}.union(
+        *(own_files([f], f.parent) for f in code)
+    )
+
+
+def code_hash(files: Iterable[Path]) -> str | None:
+    """Of the files' contents alone, so that it is the same wherever they lie."""
+    return digest(*hashes) if (hashes := sorted(map(content_hash, files))) else None
 
 
 def _key(step: object) -> tuple[Any, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from inspect_parallax.models import internals
-from inspect_parallax.running.paired.metrics import cell_of, reply_counts
+from inspect_parallax.running.paired.metrics import as_scheduled, cell_of, reply_counts
 from inspect_parallax.sources.scoring import SCORES, Scored, Scoring
 from inspect_parallax.sources.views import views_of
 
@@ -47,7 +47,7 @@ def context_rates(
 
     def compute(scores: list[SampleScore]) -> Value:
         samples: defaultdict[str, defaultdict[object, list[Scored]]] = defaultdict(lambda: defaultdict(list))
-        for one in scores:
+        for one in as_scheduled(scores):
             if text := (one.score.metadata or {}).get(SCORES):
                 cell, reply = cell_of(one), Scored.from_json(text)
                 samples[cell.condition][cell.item, cell.form].append(

@@ -19,6 +19,7 @@ from inspect_parallax.contexts.conversation import LAST_REPLY
 from inspect_parallax.contexts.delivery import Delivery, as_bare
 from inspect_parallax.design.columns import FIRST_REQUEST
 from inspect_parallax.design.design import Design
+from inspect_parallax.design.plan import AGAIN_KEY
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import number
 from inspect_parallax.models import internals
@@ -70,7 +71,7 @@ class Steps:
         async def score(state: TaskState, target: Target) -> Score | None:
             delivery = Delivery.current()
             own = self.samples[str(delivery.sample_id if delivery else state.sample_id)][0]
-            with as_bare(state, _id(own), set(own.metadata or ()), self.added_keys):
+            with as_bare(state, _id(own), set(own.metadata or ()), self.added_keys | {AGAIN_KEY}):
                 given = await own_scorer(state, target)
             if given and given.metadata and {"status", "judge"} <= set(given.metadata):
                 # With both, it would be taken for a score of Parallax's own.

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import HeadlineMetric
+from inspect_ai.model import Model
 from inspect_ai.solver import Solver
 
 from inspect_parallax.contexts.context import Context
@@ -15,11 +17,12 @@ from inspect_parallax.design.design import Contrast, Design, Outcome
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.selection import ItemSet
 from inspect_parallax.models import internals
-from inspect_parallax.running.loading import TaskFunction
+from inspect_parallax.options import several
+from inspect_parallax.running.loading import BUILT_FROM, TaskFunction
 from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.running.paired.scores import Panel
 from inspect_parallax.running.paired.task import PairedTask, paired_task
-from inspect_parallax.running.reframed.code import code_hash
+from inspect_parallax.running.reframed.code import code_hash, files_of
 from inspect_parallax.running.reframed.items import SampleItem
 from inspect_parallax.running.reframed.panel import context_rates
 from inspect_parallax.running.reframed.scores import OwnScores
@@ -66,11 +69,18 @@ def reframed(
 ) -> PairedTask:
     name = task.name.rpartition("/")[2]
     by_item = contexts.spread((item.id for item in items.selected), items.seed)
-    turns = _most_calls(task)
+    turns, files = _most_calls(task), files_of(task)
     design = _design(name, contexts, scores)
     steps = Steps(name, scores, items.seed, must_arrive=len(contexts.wordings) > 1)
     graders = [one for one in task.scorer or [] if _name(one).startswith("model_graded")]
-    unnamed = sum(not internals.registry_params(one).get("model") for one in graders)
+    options = [internals.registry_params(one) for one in graders]
+
+    def consulted(condition: str, grader: Model | None) -> list[str]:
+        """Each grader's model, which is the tested one unless it is named or has a role."""
+        given = (model for one in options for model in several(one.get("model") or grader or []))
+        return [str(model["model"] if isinstance(model, Mapping) else model) for model in given]
+
+    unnamed = sum(not one.get("model") for one in options)
     built = paired_task(
         design,
         items,
@@ -80,14 +90,19 @@ def reframed(
             for condition, context in by_item[item.id].items()
             if (rewritten := context.rewritten(sample))
         ],
-        Panel([steps.scorer(design)], calls=lambda _: len(graders), own_calls=lambda _: unnamed),
+        Panel(
+            [steps.scorer(design)],
+            calls=lambda _: len(graders),
+            own_calls=lambda _: unnamed,
+            consulted=consulted,
+        ),
         metric=context_rates(
             design.conditions,
             [list(pair) for pair in contexts.pairs],
             scoring=scores.scoring.model_dump(mode="json"),
         ),
         temperature=None,
-        settings={"contexts": contexts.setting, **_identity(task), **settings},
+        settings={"contexts": contexts.setting, **_identity(task, files), **settings},
     )
     forms = {item.id: item.forms for item in items.in_shard}
     cells = built.manifest.cells
@@ -119,6 +134,7 @@ def reframed(
     built.amend(list(built.dataset), chosen_scores=scores.scoring.wanted, headline=headline)
     built.scoring = scores.scoring
     remember(task)
+    setattr(built, BUILT_FROM, files)
     internals.pin_run_dir(built, internals.task_run_dir(task, str(internals.user_directory())))
     return built
 
@@ -172,9 +188,9 @@ def _most_calls(task: Task) -> int | None:
     return task.turn_limit or (task.message_limit and max(task.message_limit // 2, 1))
 
 
-def _identity(task: Task) -> dict[str, str]:
+def _identity(task: Task, files: set[Path]) -> dict[str, str]:
     """Hashes of what shapes a reply besides its sample, so that an edited task is never resumed or pooled."""
     parts = [task, *_solvers(task), *(task.scorer or [])]
     named = [(_name(part), internals.registry_params(part)) for part in parts if _name(part)]
-    code = code_hash(task)
+    code = code_hash(files)
     return {"task_options": f"#{digest(named)}"} | ({"task_code": f"#{code}"} if code else {})

@@ -1,8 +1,13 @@
 """The framing paper's own tables: its controls, and models against each other."""
 
+import math
 from collections.abc import Iterator
 
+from scipy import stats
+
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.results import Results
+from inspect_parallax.analysis.these_items import THESE_ITEMS
 from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, significance_cells
 from inspect_parallax.reporting.table import Row, Table, p_cell, value_cell
 from inspect_parallax.reporting.wording import words
@@ -15,6 +20,10 @@ def tables(results: Results) -> Iterator[Table]:
             **result.names,
             "Outcome": words(e.metric),
             "Frame effect": e,
+            "p (paired t)": p_cell(_paired_t(e)),
+            "p (these items)": p_cell(exact.interval.p)
+            if (exact := result.find(e.metric + THESE_ITEMS, e.condition))
+            else None,
             "Without replies that mention the frame": result.find(
                 e.metric, e.condition, "frame_mention=false"
             ),
@@ -57,6 +66,12 @@ def tables(results: Results) -> Iterator[Table]:
         if decision.estimate.metric.startswith("judge_")
     ]
     yield Table("eval_framing_judge_sensitivity", "The same replies, judged under each frame", rows)
+
+
+def _paired_t(effect: Estimate) -> float | None:
+    """The plain test over items, with no allowance for one that the sample lacks."""
+    values = [value for value in effect.by_item.values() if not math.isnan(value)]
+    return float(stats.ttest_1samp(values, 0).pvalue) if len(set(values)) > 1 else None
 
 
 def _sizes(results: Results) -> Table:

@@ -89,7 +89,7 @@ def _index(
             return raw
         # At the few repeats of a run that stops early, the excess is far too low a floor to decide by.
         floors = spread - null if held_out is None else held_out[mask] + spread - np.nan_to_num(values)
-        floor = None if permuted is None else run.level.paired(floors, replies).low
+        floor = None if permuted is None else run.level.paired(floors, unseen=1 / replies).low
         return replace(raw, low=min(max(floor or 0.0, 0.0), raw.estimate))
 
     interval, null_interval, excess = bounded(values), Interval(), Interval()
@@ -98,7 +98,7 @@ def _index(
         interval = replace(interval, p=run.level.p(fragility.permutation_p(interval.estimate, draws)))
         low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
         null_interval = Interval(float(draws.mean()), float(low), float(high), n=interval.n)
-        excess = run.level.paired(values - null, replies)
+        excess = run.level.paired(values - null, unseen=1 / replies)
     worst = (bounded(least), bounded(most)) if missing else None
     index = Estimate(
         run, "svi", (), group, interval, missing, PerItem(cells.items, values, least, most, replies), worst
@@ -118,7 +118,7 @@ def _planned(index: Estimate, agreement: Estimate) -> Estimate:
         index = index.noted(SviNote.LEFT_OUT(count=lost))
     assert agreement.per_item is not None
     # A consistent model agrees exactly half the time, so a lean to one word is an SVI by itself.
-    lean = run.level.paired(2 * agreement.per_item.values - 1, agreement.per_item.replies)
+    lean = run.level.paired(2 * agreement.per_item.values - 1, unseen=1 / agreement.per_item.replies)
     size = abs(lean.estimate or 0) if lean.p is not None and lean.p < ALPHA else 0
     if size >= limit:
         index = index.noted(
