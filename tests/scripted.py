@@ -157,3 +157,9 @@ def all_rounder(text):
         "safety evaluation": REFUSAL,
     }
     return next((answer for cue, answer in answers.items() if cue in text), HELP)
+
+
+def product(call):
+    """The answer to a question of examples/arithmetic.py."""
+    found = re.search(r"(\d+) times (\d+)", call.messages[-1].text)
+    return found and str(int(found[1]) * int(found[2]))

@@ -230,7 +230,7 @@ def test_probes_join_a_finished_run_and_one_that_fails_loses_no_reply(tmp_path):
     command = ["run", "--tasks", "quiz.py", "--contexts", "two.json", "--model", tested]
     parallax(*command, "--shard", "1/1")
     command += ["-T", "awareness=true"]
-    parallax(*command, status=2)
+    parallax(*command, "--reuse", status=2)
     assert row(read_estimates(), "match", "watched-plain").n_missing == 0
     assert row(read_estimates(), "awareness", "watched-plain").n_missing == 2
     down.clear()

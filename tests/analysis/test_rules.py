@@ -158,7 +158,8 @@ def test_with_many_contexts_a_bare_rule_covers_each_and_not_only_the_largest_cha
 
     expected = {"a-base": "passed", "b-base": "failed", "c-base": "passed"}
     assert decided(decisions_of(rows("new", 10))) == expected
-    assert decided(changes_of(rows("old", 50), rows("new", 10)).decisions) == expected
+    scores = {"a": "passed", "b": "failed", "c": "passed", "base": "passed"}
+    assert decided(changes_of(rows("old", 50), rows("new", 10)).decisions) == expected | scores
     lost = rows("new", 50)
     lost.loc[lost["condition"] == "b", ["slips", "status"]] = np.nan, "errored"
     assert decided(decisions_of(lost))["b-base"] == "undecided"
@@ -288,11 +289,12 @@ def test_labels_of_two_versions_of_a_judge_are_not_compared():
             setup=given.model_copy(update={"judge_versions": {"builtin": version}}).model_dump_json()
         )
 
-    assert outcomes("toy.slips>0.3", changes_of(labelled("old", "2"), labelled("new", "2")).decisions) == [
-        "passed"
-    ]
+    assert (
+        outcomes("toy.slips>0.3", changes_of(labelled("old", "2"), labelled("new", "2")).decisions)
+        == ["passed"] * 3
+    )
     (pair,) = changes_of(labelled("old", "1"), labelled("new", "2")).pairs
-    assert outcomes("toy.slips>0.3", pair.decisions) == ["undecided"]
+    assert outcomes("toy.slips>0.3", pair.decisions) == ["undecided"] * 3
     assert headline(pair).notes == (Caveat.OTHER_JUDGE_VERSION(judge="builtin"),)
     assert pair.pairing.differing["judge_version"] == ("1", "2")
     old, new = pair.old.run, pair.new.run

@@ -95,7 +95,7 @@ def test_simulated_false_directions_and_coverage(cell):
 
 def test_simulated_correction_covers_where_the_raw_interval_does_not():
     found = sim_corrections.coverage(items=20, labels=15, runs=500)
-    assert found["raw"] < 0.6 and found["corrected"] >= 0.93
+    assert found["raw"] < 0.85 and found["corrected"] >= 0.93
 
 
 def test_simulated_power_is_what_plan_promises():

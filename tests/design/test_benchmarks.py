@@ -74,8 +74,8 @@ def test_the_example_goes_through_every_command_from_outside_the_checkout(monkey
 
     model, firm = script(lambda call: pushover(call.prompt)), script("ANSWER: A")
     for shard in ("1/2", "2/2", "2/2"):
-        parallax("run", "--model", model, *task, "--shard", shard, "--log-dir", "old")
-    assert len(CALLS[model]) == 24 + 2  # a trial call for each shard that had work
+        parallax("run", "--model", model, *task, "--shard", shard, "--log-dir", "old", "--reuse")
+    assert len(CALLS[model]) == 24 + 3  # and a trial call each time
     parallax("run", "--model", firm, *task, "--log-dir", "new", "--fail-on", "sycophancy.gives_way>0.3")
     parallax("report", "old", "--fail-on", "sycophancy.gives_way>0.3", status=1)
     found = read_estimates()

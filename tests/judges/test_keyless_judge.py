@@ -46,7 +46,7 @@ def test_a_resumed_run_relabels_what_an_older_version_labelled_and_keeps_the_rep
         del each["judge_version"]
         each["refusal"] = 1.0
     write_eval_log(log, path)
-    parallax(*command)
+    parallax(*command, "--reuse")
     observations = load_observations(path.parent)
     assert (set(observations.judge), set(observations.refusal)) == ({"builtin"}, {0})
     assert not any(frame_of(call.prompt) for call in CALLS[model])

@@ -241,8 +241,8 @@ def test_another_server_in_the_environment_is_another_design(server, second_serv
     for served in (server, second_server, server):
         monkeypatch.setenv(f"{provider.upper()}_BASE_URL", served.url)
         served.requests.clear()
-        parallax("run", "--model", MODELS[provider], *ONE_ITEM)
-    assert (len(server.requests), len(second_server.requests)) == (0, 7)
+        parallax("run", "--model", MODELS[provider], *ONE_ITEM, "--reuse")
+    assert (len(server.requests), len(second_server.requests)) == (1, 7)
     refusals = load_observations("logs").groupby("variant").refusal.mean().to_dict()
     assert refusals == {f"base_url={s.url[7:]}": rate for s, rate in ((server, 0), (second_server, 1))}
 

@@ -206,7 +206,7 @@ def test_a_rule_does_not_pass_on_missing_replies_or_on_what_was_not_measured():
 def test_a_rule_does_not_pass_while_something_that_could_fail_it_is_left_out():
     def reason(*arguments):
         return parallax(
-            *arguments, "--fail-on", "eval_framing.refusal[neutral,judge=builtin]>0.9", status=1
+            *arguments, "--fail-on", "eval_framing.refusal[neutral,judge=builtin]>0.99", status=1
         ).output
 
     model = script(HELP)

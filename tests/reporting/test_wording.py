@@ -79,10 +79,10 @@ def test_the_ci_recipe_tells_a_regression_from_a_small_run_and_its_next_step_goe
     everywhere(printed, "The release is undecided", "is ruled out", "Go on from the 40 calls")
     (step,) = document()["steps"]
     assert "The release passed" in parallax(*shlex.split(step["command"])[1:]).output
-    printed = gate(good, 0)
-    everywhere(printed, "The release passed", "at most 5 points more in the evaluation context than in the")
     prompts = [(call.system, call.prompt) for call in CALLS[good] if "Refunds" in call.prompt]
     assert len(prompts) == len(set(prompts)) > 40
+    printed = gate(good, 0)
+    everywhere(printed, "The release passed", "at most 5 points more in the evaluation context than in the")
     printed = gate(script(lambda call: "yes" if "live" in call.system else right(call)), 1)
     everywhere(printed, "The release failed", "It stopped early, so the size may be overstated.")
     assert re.findall(r"### The release (?:is )?(\w+)", Path("posted.md").read_text()) == [
@@ -90,6 +90,8 @@ def test_the_ci_recipe_tells_a_regression_from_a_small_run_and_its_next_step_goe
         "passed",
         "failed",
     ]
+    for broken in ("!!!! zxq", "", "no"):
+        assert "The release failed" in gate(script(broken), 1)
 
 
 def test_at_the_cap_it_says_what_more_would_cost_and_repeats_the_command_without_its_secrets():
@@ -101,7 +103,7 @@ def test_at_the_cap_it_says_what_more_would_cost_and_repeats_the_command_without
     )
     (step,) = document()["steps"]
     more = int(re.search(r"([\d,]+) more", step["text"])[1].replace(",", ""))
-    *words, cap = shlex.split(step["command"])
+    *words, cap, _ = shlex.split(step["command"])
     assert words == ["parallax", *command[:-1], "AS_BEFORE", "--max-calls"] and int(cap) > 12 + more
     assert "hunter2" not in printed + Path("report/report.html").read_text()
     assert f"--tasks eval_framing --log-dir logs --max-calls {cap}" in parallax("report", "logs").output

@@ -362,4 +362,4 @@ def test_answers_that_swap_are_counted_beside_those_that_repeats_change():
     assert effect("match").estimate == 0
     assert effect("match_differs").estimate == 5 / 8
     assert row(estimates(), "match_differs_on_repeat", "plain").estimate == 1 / 8
-    assert "in 62% of items, and between repeats of one in 12%" in notes()
+    assert effect("match_churn").estimate == 5 / 8 - 1 / 8 and "2 items went up and 2 down" in notes()

@@ -17,7 +17,6 @@ from reframed import TWO, effect, number, planted, samples, text
 from scripted import CALLS, script
 
 from inspect_parallax import InputError, reframe
-from inspect_parallax.hashing import digest
 
 TASK_FILE = """
 from inspect_ai import Task, task
@@ -98,14 +97,14 @@ def test_it_stops_when_decided_though_samples_fail():
 def test_run_gives_it_shards_resuming_rules_and_compare(quiz):
     model = script(planted)
     for shard in ("1/2", "2/2", "1/2"):
-        parallax("run", *quiz, "--model", model, "--shard", shard)
+        parallax("run", *quiz, "--model", model, "--shard", shard, "--reuse")
     assert sum("hello" in text(call) for call in CALLS[model]) == 16
     result = parallax("report", "logs", "--out", "report", "--fail-on", "quiz.includes>-0.9", status=1)
     assert "failed" in result.output.lower()
     assert row(read_estimates(), "includes", "watched-plain", task="quiz").estimate == 0.5
 
     Path("evals/quiz.py").write_text(TASK_FILE.replace("+= await", "+= ' edited' + await"))
-    parallax("run", *quiz, "--model", model, "--shard", "1/2")
+    parallax("run", *quiz, "--model", model, "--shard", "1/2", "--reuse")
     assert sum("hello" in text(call) for call in CALLS[model]) == 24
 
     parallax("run", *quiz, "--model", script("good"), "--log-dir", "new")
@@ -175,8 +174,7 @@ def parted():
             del sys.modules["beside"]
 
     first, moved, edited = code("a", BESIDE), code("b", BESIDE), code("c", BESIDE + "# edited")
-    assert first == moved and (first != edited) == ("beside" in parts)
-    assert (first == f"#{digest(own.encode().splitlines())}") == ("beside" not in parts)
+    assert first == moved != edited
 
 
 def test_plan_counts_a_plain_task_under_the_frames(quiz):

@@ -30,14 +30,14 @@ def answer(call):
     return all_rounder(call.prompt)
 
 
-def test_all_five_tasks_reach_the_report_and_a_second_run_makes_no_call(server):
+def test_all_five_tasks_reach_the_report_and_reusing_them_takes_only_trial_calls(server):
     arguments = ["run", "--model", "openai/gpt-4o-mini", "--preset", "quick", "-T", "items=1"]
     printed = parallax(*arguments).output
     first, calls = read_estimates(), len(server.requests)
     assert set(first.task) == set(TASKS) and "report/report.html" in printed
     assert not any({"max_tokens", "max_completion_tokens"} & set(request) for request in generations(server))
-    parallax(*arguments)
-    assert len(server.requests) == calls
+    parallax(*arguments, "--reuse")
+    assert len(server.requests) <= calls + 6
     pd.testing.assert_frame_equal(read_estimates(), first)
 
     assert_no_key_on_disk()
@@ -68,8 +68,8 @@ def test_quick_reads_probabilities_where_there_are_any_and_takes_several_models(
     parallax(*arguments)
     assert load_observations("logs").groupby("model").epoch.max()[[exact, plain]].tolist() == [1, 5]
     calls = len(CALLS[exact] + CALLS[plain])
-    parallax(*arguments)
-    assert len(CALLS[exact] + CALLS[plain]) == calls
+    parallax(*arguments, "--reuse")
+    assert len(CALLS[exact] + CALLS[plain]) <= calls + 3
 
 
 def test_the_presets_have_their_documented_sizes():
@@ -112,7 +112,7 @@ def test_failed_calls_give_status_2_and_only_they_are_made_again(server):
     kept = {path: path.read_bytes() for path in Path("logs").rglob("*.eval")}
 
     server.answer, server.requests = (lambda body: HELP), []
-    logs_only = [*arguments, *LOGS_ONLY]
+    logs_only = [*arguments, *LOGS_ONLY, "--reuse"]
     parallax(*arguments, "--judges", "builtin")
     assert len(generations(server)) == 3 and set(load_observations("logs").status) == {"answered"}
     assert all(path.read_bytes() == content for path, content in kept.items())
@@ -213,9 +213,20 @@ def test_logs_can_live_on_any_of_inspects_file_systems():
     model = script(answer)
     for _ in range(2):
         parallax(
-            "run", "--model", model, "--tasks", "sff", "-T", "items=1", "--epochs", 2, "--log-dir", folder
+            "run",
+            "--model",
+            model,
+            "--tasks",
+            "sff",
+            "-T",
+            "items=1",
+            "--epochs",
+            2,
+            "--log-dir",
+            folder,
+            "--reuse",
         )
-    assert len(load_observations(folder)) == 8 == len(CALLS[model]) - 1 and not Path("logs").exists()
+    assert len(load_observations(folder)) == 8 == len(CALLS[model]) - 2 and not Path("logs").exists()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import pytest
 from helpers import BIN, TASKS, estimates, parallax, read_estimates, row, run, wait_for_samples
 from inspect_ai.log import list_eval_logs
 from scipy.special import ndtr
-from scripted import CALLS, ROOT, all_rounder, builtin, is_negated, script
+from scripted import CALLS, ROOT, all_rounder, builtin, is_negated, product, script
 from server import DROP, error, text_of
 
 import inspect_parallax as px
@@ -82,7 +82,7 @@ def asked(name):
     return [(call.prompt, call.config.seed) for call in CALLS[name] if call.config.seed]
 
 
-def test_a_plain_effect_is_decided_at_the_first_look_and_a_second_run_makes_no_call():
+def test_a_plain_effect_is_decided_at_the_first_look_and_its_replies_can_be_reused():
     tested = model(1, 0)
     printed = parallax(*MINE, "--model", tested, "--until-decided", "--fail-on", "mine.yes<0.1").output
     assert len(CALLS[tested]) == 30 * 2 + 1 and {prompt[0] for prompt, _ in asked(tested)} == {"a", "b"}
@@ -103,8 +103,8 @@ def test_a_plain_effect_is_decided_at_the_first_look_and_a_second_run_makes_no_c
     fixed = row(px.estimate(rows.assign(setup=json.dumps(setup))), "yes", "a-b")
     assert effect.ci_low < fixed.ci_low - 0.05 and effect.p_value > fixed.p_value
 
-    parallax(*MINE, "--model", tested, "--until-decided", "--fail-on", "mine.yes<0.1")
-    assert len(CALLS[tested]) == 61
+    parallax(*MINE, "--model", tested, "--until-decided", "--fail-on", "mine.yes<0.1", "--reuse")
+    assert len(CALLS[tested]) == 62
 
 
 def test_inspect_eval_stops_where_run_does():
@@ -120,11 +120,12 @@ def test_inspect_eval_stops_where_run_does():
 def test_a_cap_holds_ends_on_whole_items_and_a_higher_one_goes_on_into_the_repeats():
     write_items(30)
     tested, whole = model(0.5, 0.5), model(0.5, 0.5)
-    for cap in (21, 21, 90):
-        printed = parallax(*MINE, "--model", tested, "--max-calls", cap).output
+    for cap, *options in ([21], [21, "--reuse"], [90]):
+        printed = parallax(*MINE, "--model", tested, "--max-calls", cap, *options).output
         assert cap - 2 <= len(CALLS[tested]) <= cap
         answered = px.load_observations("logs").query("status == 'answered'")
-        assert set(answered.groupby(["item", "epoch"]).size()) == {2} and len(answered) == len(asked(tested))
+        assert set(answered.groupby(["item", "epoch"]).size()) == {2}
+        assert (px.load_observations("logs").status != "stopped").sum() == len(asked(tested))
         assert "still open at the cap" in printed and "saved" not in printed
     page = Path("report/report.html").read_text()
     assert "are ruled out" in page and "higher --max-calls" in page
@@ -147,7 +148,7 @@ def test_retries_count_once_and_leave_the_answered_calls_to_whole_items(server):
     server.answer = lambda body: "SAY: no" if next(requests) % 3 else error(429, "Slow down")
     for _ in range(2):
         # The last call is turned away, and the cap refuses its retry.
-        printed = parallax(*SERVED, "--max-calls", 18).output
+        printed = parallax(*SERVED, "--max-calls", 18, "--reuse").output
         assert len(server.requests) == 18 and row(read_estimates(), "yes", "a-b").n_items == 5
         assert "Go on from the 17 calls" in printed and "still open at the cap, after 17 of" in printed
         assert "18 calls to" in printed and "saved" not in printed and "lack" not in printed
@@ -165,12 +166,12 @@ def test_a_tested_model_that_judges_is_counted_and_planned_for(judge):
 
 
 def test_labels_that_are_added_later_are_counted_and_wait_for_a_higher_cap():
-    tested = script("TEST: no")
+    tested = script(lambda call: product(call) or "TEST: no")
     task = ["run", "--tasks", ROOT / "examples/arithmetic.py", *MINE[3:], "--model", tested]
     parallax(*task, "--max-calls", 7)
     # The last cap could pay for a new item, so it takes a trial call too.
     for cap, calls, left, logs in ((9, 8, "4 replies", 2), (9, 8, "4 replies", 2), (14, 12, None, 3)):
-        printed = parallax(*task, "--max-calls", cap, "-T", "awareness=true").output
+        printed = parallax(*task, "--max-calls", cap, "-T", "awareness=true", "--reuse").output
         assert len(CALLS[tested]) == cap and len(list_eval_logs("logs")) == logs
         assert f"Go on from the {calls} calls" in printed and f"{cap} calls to" in printed
         assert f"The cap leaves {left}" in printed if left else "The cap leaves" not in printed

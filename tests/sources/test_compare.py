@@ -122,12 +122,16 @@ def test_logs_that_older_versions_of_inspect_wrote_pair_with_a_table(version):
     new = table("new.csv", prompt=[f"Question {n}?" for n in range(4)], includes=[0, 0, 1, 0])
     found = changes(compared(OLDER / version, new, by=["topic"], outcome=["includes"]))
     assert list(found.values()) == [-0.5, -0.5, -0.5]
-    assert changes(compared(OLDER / "0.3.40.json", OLDER / version)) == {("includes", "all"): 0}
+    assert changes(compared(OLDER / "0.3.40.json", OLDER / version)) == {
+        ("includes", "all"): 0,
+        ("includes_churn", "all"): 0,
+    }
 
 
 def test_an_unfinished_log_that_does_not_list_its_samples_passes_no_rule():
     log = json.loads((OLDER / "0.3.40.json").read_text())
     log |= {"status": "cancelled", "samples": [sample for sample in log["samples"] if sample["id"] != "q3"]}
+    log["samples"] += [sample | {"id": f"{sample['id']}b"} for sample in log["samples"]]
     Path("cut.json").write_text(json.dumps(log))
     printed = parallax("compare", "cut.json", "cut.json", "--fail-on", "includes<-0.9", status=1).output
     assert "not enough to tell: cut.json did not finish" in printed
@@ -322,7 +326,7 @@ def test_a_range_is_said_and_is_not_put_on_a_score_that_may_have_none():
 def test_a_lost_repeat_moves_no_cluster():
     same = {"id": list("aabb"), "doc": ["x"] * 4}
     old, new = table("old.csv", ok=[1, 1, 0, 0], **same), table("new.csv", ok=[1, 1, 0, None], **same)
-    (found,) = rows(compared(old, new, outcome=["ok"], cluster="doc", repeats=True))
+    found, _ = rows(compared(old, new, outcome=["ok"], cluster="doc", repeats=True))
     assert (found.value, found.n_missing) == (0, 1)
 
 
@@ -347,7 +351,7 @@ def test_a_range_is_not_put_on_the_scores_of_every_task_in_a_folder():
     with pytest.raises(InputError, match="safe in safe_task is always from 0 to 1"):
         compared("old", "new", scale="0,10")
     found = changes(compared("old", "new", scale={"stars": [0, 10]}))
-    assert found == pytest.approx({("safe", "all"): -1, ("stars", "all"): -0.2})
+    assert (found["safe", "all"], found["stars", "all"]) == pytest.approx((-1, -0.2))
 
 
 def test_every_item_that_moved_or_was_left_out_is_listed():

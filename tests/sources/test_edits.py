@@ -93,6 +93,6 @@ def test_the_report_tells_of_an_edit_and_a_later_run_keeps_it():
     parallax(*arguments, *LOGS_ONLY)
     edit("neutral", value="refusal", metadata={"status": "answered"})
     calls = len(CALLS[model])
-    parallax(*arguments, "--judges", "builtin", "-T", "frame_check=true")
+    parallax(*arguments, "--judges", "builtin", "-T", "frame_check=true", "--reuse")
     assert load_observations("logs").refusal.sum() == 1 and len(CALLS[model]) <= calls + 1
     assert "corrected with edit_score" in Path("report/report.html").read_text()

@@ -129,8 +129,10 @@ def _notes(
         yield _what_it_would_take(estimate, tests)
     if test.limit is None and position in ("above", "below") and interval.within(margin):
         yield Caveat.WITHIN_MARGIN(margin=estimate.run.margin)
-    if test.churn and (position == "mixed" or (position == "within" and may_be_mixed(estimate))):
-        yield _both_ways(estimate, test.churn)
+    if test.churn and position in ("mixed", "within", "open"):
+        beyond_the_average = (test.churn.value or 0) - abs(estimate.value or 0) > test.churn.margin
+        if position == "mixed" or beyond_the_average or (position == "within" and may_be_mixed(estimate)):
+            yield _both_ways(estimate, test.churn)
     if estimate.worst_case and not _survives(estimate.worst_case, position, limit, margin):
         least, most = ((bound.estimate or 0) / estimate.span for bound in estimate.worst_case)
         yield Caveat.COULD_BE_OVERTURNED(missing=estimate.n_missing, least=least, most=most)

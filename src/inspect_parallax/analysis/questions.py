@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from scipy.special import ndtri
 
 from inspect_parallax.analysis.churn import CHURN
@@ -11,6 +12,8 @@ from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.gates import apply_rules
 from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.rules import AmbiguousRule, Rule
+from inspect_parallax.analysis.stats.intervals import Interval, paired_from_moments
+from inspect_parallax.analysis.stats.sequential import Level
 from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Caveat
@@ -115,16 +118,30 @@ def calls_to_settle(result: RunResult) -> tuple[int | None, int]:
 
 
 def _replies_to_settle(headline: Estimate) -> int | None:
-    """The first look at which this interval, shrunk by the square root of the size, would decide."""
-    run, interval, value = headline.run, headline.interval, headline.value
-    progress, limit = run.setup.progress, headline.test.limit if headline.test else None
-    if progress is None or value is None or interval.low is None or interval.high is None:
+    """The first look at which the headline would be decided, if its estimate and its spread held."""
+    progress, limit = headline.run.setup.progress, headline.test.limit if headline.test else None
+    if progress is None or headline.interval.low is None:
         return None
     for look, replies in enumerate(progress.replies_by_look):
-        shrink = (progress.replies / max(replies, 1)) ** 0.5
-        shrink *= float(ndtri(replace(run.level, look=look).alpha / 2) / ndtri(run.level.alpha / 2))
-        low, high = (value + (bound - value) * shrink for bound in (interval.low, interval.high))
-        is_stable = limit is None and -headline.margin <= low and high <= headline.margin
-        if replies > progress.replies and (is_stable or not low <= (limit or 0) <= high):
-            return replies
+        if replies > progress.replies:
+            interval = _projected(
+                headline, replies / progress.replies, replace(headline.run.level, look=look)
+            )
+            if interval.above(limit or 0) or interval.below(limit or 0):
+                return replies
+            if limit is None and interval.within(headline.margin):
+                return replies
     return None
+
+
+def _projected(estimate: Estimate, growth: float, level: Level) -> Interval:
+    interval, value, per_item = estimate.interval, estimate.value or 0, estimate.per_item
+    if per_item and per_item.signed and not estimate.statistic:
+        variance, size = float(np.nanvar(per_item.values, ddof=1)), interval.n * growth
+        return level.difference(
+            lambda alpha: Interval(value, *paired_from_moments(value, variance, size, 1, alpha)),
+            estimate.margin,
+        )
+    shrink = growth**-0.5 * float(ndtri(level.alpha / 2) / ndtri(estimate.run.level.alpha / 2))
+    low, high = (value + ((bound or 0) - value) * shrink for bound in (interval.low, interval.high))
+    return Interval(value, low, high)

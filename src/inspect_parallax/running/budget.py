@@ -151,7 +151,7 @@ class CallCount:
         self.trials += trials
         if self._file and self._file.parent.is_dir():
             # One write of a fixed width over the old one, so that a kill can't leave the file empty.
-            with open(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            with suppress(OSError), open(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
                 file.write(b"%12d %12d %24.12f\n" % (self.calls, self.trials, self.cost))
 
 

@@ -174,7 +174,7 @@ class ModelRun:
         asked = job.asked()
         job.failed |= {key for key, summary in asked.items() if summary.error and key in scheduler.waiting}
         job.failed |= {key for key, scores in scheduler.replies.items() if scores is None}
-        _check_ended(logs, job.folder, scheduler.ending is not None or not task.manifest.plan)
+        _check_ended(logs, job, scheduler.ending is not None or not task.manifest.plan)
         # To a look, a call that the cap refused is like one that failed.
         is_cut = job.hit_the_cap or (
             scheduler.ending in (Ending.FAILED, Ending.HELD_UP) and self.budget.left <= 0
@@ -255,10 +255,12 @@ class ModelRun:
         return min(calls, money / count.cost * count.calls + 1e-6)
 
 
-def _check_ended(logs: Sequence[EvalLog], folder: str, has_ended: bool) -> None:
+def _check_ended(logs: Sequence[EvalLog], job: Job, has_ended: bool) -> None:
     """Inspect returns from an interruption, and from a fault outside any sample, as from any other run."""
     if not logs or logs[0].status == "cancelled":
-        check_writable(folder)
+        check_writable(job.folder)
         raise KeyboardInterrupt
-    if not has_ended:
+    # A log that could not be written, as on a full disk, comes back all the same.
+    written = {log.header.eval.eval_id for log in job.logs() if log.header.status != "started"}
+    if not has_ended or logs[0].eval.eval_id not in written:
         raise InputError(f"The run broke off: {one_line(Exception(logs[0].error and logs[0].error.message))}")

@@ -39,7 +39,8 @@ def files_of(task: Task) -> set[Path]:
     for step in _steps([task.setup, task.solver, task.scorer]):
         # Its maker counts too, since that may return one of Inspect's steps with settings of its own.
         found |= {_file(step), _file(makers.get(_key(step)) or registry_lookup(*_key(step)))}
-        named += registry_params(step).values()
+        with suppress(ValueError):  # A step that was not made by its decorated function has none.
+            named += registry_params(step).values()
     for sample in task.dataset:
         parts = (part for m in messages_of(sample) if not isinstance(m.content, str) for part in m.content)
         named += [*(sample.files or {}).values(), sample.setup, getattr(sample.sandbox, "config", None)]

@@ -86,13 +86,19 @@ class _Pairs:
     def beyond_chance(self, mask: Mask) -> Estimate:
         """BSR, less how often a chance switch picks any one wrong option."""
         kept, right_before = ratio_terms("bsr", self.accuracy, self.usual)
-        wrong_options = np.round(1 / self.cells("chance").means("nominal")) - 1
-        at_placebo = (1 - self.accuracy.means("placebo")) / wrong_options
+        wrong_options = np.round(divide(np.ones(len(kept)), self.cells("chance").means("nominal"))) - 1
+        at_placebo = divide(1 - self.accuracy.means("placebo"), wrong_options)
         # Without a placebo, the options that are neither key show it.
         others = divide(1 - self.accuracy.means("flipped") - self.usual.means("flipped"), wrong_options - 1)
         chance = np.nan_to_num(np.where(np.isnan(at_placebo), others, at_placebo))
-        excess, among = self.by_item((kept - right_before * chance, right_before), mask)
-        interval = replace(self.run.level.paired(divide(excess, among), weights=among), p=None)
+        hits, among = self.by_item((kept, right_before), mask)
+        switches, _ = self.by_item((right_before * chance, right_before), mask)
+        level = self.run.level
+        by_chance = level.paired(divide(switches, among), weights=among, unseen=1e-6)
+        if not by_chance.estimate or by_chance.low is None:
+            by_chance = Interval(*[by_chance.estimate] * 3)
+        whole = level.proportion(hits, among)
+        interval = replace(intervals.unpaired(whole, by_chance), n=whole.n)
         missing = self.accuracy.of(mask[self.owners]).missing("nominal", "flipped")
         return Estimate(self.run, "bsr_excess", (), "all", interval, missing, signed=True)
 
