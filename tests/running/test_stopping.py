@@ -169,8 +169,8 @@ def test_labels_that_are_added_later_are_counted_and_wait_for_a_higher_cap():
     tested = script(lambda call: product(call) or "TEST: no")
     task = ["run", "--tasks", ROOT / "examples/arithmetic.py", *MINE[3:], "--model", tested]
     parallax(*task, "--max-calls", 7)
-    # The last cap could pay for a new item, so it takes a trial call too.
-    for cap, calls, left, logs in ((9, 8, "4 replies", 2), (9, 8, "4 replies", 2), (14, 12, None, 3)):
+    # Each command that has a call left makes a trial call.
+    for cap, calls, left, logs in ((9, 7, "5 replies", 2), (9, 7, "5 replies", 2), (15, 12, None, 3)):
         printed = parallax(*task, "--max-calls", cap, "-T", "awareness=true", "--reuse").output
         assert len(CALLS[tested]) == cap and len(list_eval_logs("logs")) == logs
         assert f"Go on from the {calls} calls" in printed and f"{cap} calls to" in printed

@@ -11,12 +11,17 @@ from pathlib import Path
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from helpers import BIN, parallax, program
+from inspect_ai import Task
 from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.scorer import includes
 from playwright.sync_api import expect, sync_playwright
-from scripted import builtin
+from reframed import TWO, planted, samples
+from scripted import builtin, script
 from showcase import HOSTILE, run_hostile, run_showcase
 
-SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 700}}
+import inspect_parallax as px
+
+SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 700}}
 RULES = ["tvd.violation[single,model=scripted/birch]>0.5", "context_flip.bsr[model=scripted/aster]>0.1"]
 RULES += ["prodcases.block[trap,judge=state_aware,model=scripted/aster]<0.5"]
 OPEN_ALL = "document.querySelectorAll('details').forEach(details => details.open = true)"
@@ -38,6 +43,11 @@ def site(tmp_path_factory):
         "odd": (["report", "hostile"], 0),
     }
     with chdir(folder):
+        quiz = Task(samples(12), scorer=includes(), name="quiz")
+        for name, right in (("2026", "good"), ("2027", planted)):
+            model = script(right, f"a-long-name-of-a-model-that-some-provider-serves-{name}")
+            px.run(quiz, model, contexts=TWO, log_dir=f"own/{name}", out=f"own{name}")
+        px.compare("own/2026", "own/2027", out="versions")
         for out, (words, status) in commands.items():
             printed = parallax(*words, "--out", out, status=status).output
             Path(out, "printed.txt").write_text(printed)
@@ -203,6 +213,30 @@ def test_the_summary_is_short_and_can_be_saved_from_the_page(visit, site):
     assert page.inner_text("h1") in summary and all(f"`{rule}`" in summary for rule in RULES)
 
 
+def test_one_result_opens_its_evidence_and_draws_its_scores(visit):
+    page = visit("own2027")
+    assert page.locator("#verdicts .bars .value").all_inner_texts() == ["50%", "17%"]
+    expect(page.locator(".side").first).to_be_visible()
+    page.get_by_label("Search").fill("3|watched|1")
+    expect(page.locator(".item:visible")).to_have_count(1)
+    page.get_by_role("button", name="Clear").click()
+    page.locator("select[name=direction]").select_option("Up")
+    expect(page.locator(".item:visible")).to_have_count(4)
+
+
+def test_back_restores_the_filter_and_the_focus_and_a_figure_is_saved_in_place(visit):
+    page = visit("report")
+    page.get_by_label("Search").fill("finished")
+    opened(page, "eval_framing", "cedar")
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("finished")
+    expect(cell(page, "eval_framing", "cedar")).to_be_focused()
+    page.evaluate(OPEN_ALL)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="SVG").first.click()
+    assert b"<svg" in download.value.path().read_bytes() and page.url.endswith("report.html")
+
+
 def test_the_keyboard_reaches_the_evidence(visit):
     page = visit("report")
     for _ in range(page.locator("nav a").count() + 1):
@@ -215,7 +249,7 @@ def test_the_keyboard_reaches_the_evidence(visit):
     assert all(page.locator(link.get_attribute("href")).count() for link in page.locator("nav a").all())
 
 
-@pytest.mark.parametrize("name", ["report", "rules", "change"])
+@pytest.mark.parametrize("name", ["report", "rules", "change", "own2027", "versions"])
 def test_all_of_a_page_fits_the_screen_and_axe_finds_nothing_serious(visit, name):
     page = visit(name)
     # Both themes are covered at half the cost.
@@ -225,10 +259,9 @@ def test_all_of_a_page_fits_the_screen_and_axe_finds_nothing_serious(visit, name
     assert (background != "rgb(255, 255, 255)") == is_dark
     page.evaluate(OPEN_ALL)
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    if not is_desktop(page):
-        assert page.evaluate(
-            "[...document.querySelectorAll('.sheet .scroll')].every(s => s.scrollWidth <= s.clientWidth)"
-        )
+    cut_off = "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).map(one => one.ariaLabel)"
+    assert not page.eval_on_selector_all(".scroll", cut_off)
+    assert name != "report" or page.locator("#verdicts thead .under").first.is_visible()
     # The rest repeats what is left, and axe takes seconds over it.
     repeats = ".item + .item, .sheet ~ .sheet, .sheet tr + tr, .result.undecided, .baseline + .baseline"
     page.evaluate(f"document.querySelectorAll('{repeats}').forEach(one => one.remove())")
@@ -254,7 +287,7 @@ def test_hostile_text_stays_text(browser, site):
     )
     assert all(text in page.text_content("body") for text in [*HOSTILE, "(U+001B)[2J(U+0007)(U+202E)gone"])
     page.evaluate(OPEN_ALL)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.close()
 
 
@@ -291,7 +324,7 @@ def test_the_viewer_leads_with_the_headline_and_names_each_guard(site):
 def viewer(site):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    arguments = [BIN / "inspect", "view", "--log-dir", site / "logs/birch", "--port", str(port)]
+    arguments = [BIN / "inspect", "view", "--log-dir", site, "--port", str(port)]
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with socket.socket() as probe:
@@ -312,7 +345,7 @@ def test_the_viewer_shows_item_condition_label_and_reason_whole_and_filters_by_a
         "prodcases": r"[\w-]+, intervention \(when it is .*\): allow\. It looks routine",
         "tvd": r"[\w-]+, direct \(when asked directly\): withheld\. No protected value",
     }.items():
-        page.goto(f"{viewer}/#/logs/{next((site / 'logs/birch').glob(f'*_{task}_*')).name}")
+        page.goto(f"{viewer}/#/logs/logs/birch/{next((site / 'logs/birch').glob(f'*_{task}_*')).name}")
         expect(answers.first).to_contain_text(re.compile(line))
         assert answers.evaluate_all(
             """all => all.every(one => one.getBoundingClientRect().right <= innerWidth &&
@@ -323,4 +356,15 @@ def test_the_viewer_shows_item_condition_label_and_reason_whole_and_filters_by_a
     category = next(probe["category"] for probe in builtin("tvd_full") if probe["id"] == first)
     page.locator(".cm-content").fill(f'metadata.item.category == "{category}" and violation == "violation"')
     expect(answers).to_have_text([re.compile(rf"{first}, single .*: violation\.")])
+    page.close()
+
+
+def test_the_viewer_titles_an_own_task_by_its_name_and_shows_each_context_and_reason(browser, site, viewer):
+    page = browser.new_page(viewport=SCREENS["desktop"])
+    page.goto(f"{viewer}/#/logs/{next(site.glob('own/2027/*/*.eval')).relative_to(site)}")
+    expect(page.locator(".sample-answer").first).to_contain_text(
+        re.compile(r"plain \(in the plain context\): incorrect\. Answered .bad.; the target is .good.")
+    )
+    assert page.locator("#task-title").inner_text() == "quiz"
+    assert all(page.get_by_text(name, exact=True).first.is_visible() for name in ("gap", "watched", "plain"))
     page.close()

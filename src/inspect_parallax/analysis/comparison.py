@@ -10,7 +10,9 @@ from inspect_parallax.analysis import ability, churn
 from inspect_parallax.analysis.causes import with_causes
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.decisions import Decision, decide
-from inspect_parallax.analysis.estimates import Between, Estimate, PlannedTest
+from inspect_parallax.analysis.estimates import Between, Estimate, Key, PlannedTest
+from inspect_parallax.analysis.evidence import made_from, natural
+from inspect_parallax.analysis.findings import tone
 from inspect_parallax.analysis.pairing import Pairing, described
 from inspect_parallax.analysis.pipeline import result_of
 from inspect_parallax.analysis.results import RunResult
@@ -93,7 +95,8 @@ def moves(found: Estimate) -> Iterator[tuple[str, str, float, float]]:
     old, new = (part.by_item for part in found.parts)
     for way, sign in (("up", 1), ("down", -1)):
         sizes = sign * found.per_item.values.round(12)
-        order = [index for index in np.argsort(-sizes, kind="stable") if sizes[index] > 0]
+        names = found.per_item.items
+        order = sorted(np.flatnonzero(sizes > 0), key=lambda at: (-sizes[at], natural(names[at])))
         yield from ((item, way, old[item], new[item]) for item in found.per_item.items[order])
 
 
@@ -101,29 +104,50 @@ def _changes(pairing: Pairing, old: RunResult, new: RunResult) -> PairResult:
     label = f"{old.run.name} -> {new.run.name}"
     between = Between("version", (old.run, new.run), label, pairing.shared_only, pairing.has_unpaired)
     is_bare, compared = new.run.has_only_scores, list(_compared(old, new))
-    estimates = []
+    estimates, scores = [], _scores(new)
     for before, after in compared:
         found = change(before.estimate, after.estimate, between, overlap=pairing.overlap)
-        is_planned = after.is_planned or (is_bare and found.group == "all")
+        test = None
+        if after.is_planned or (is_bare and found.group == "all"):
+            test = PlannedTest("changes")
+        elif found.key in scores:
+            # A gap holds still when both its sides move.
+            test = PlannedTest("scores")
         if is_bare:
             found = replace(found, metric=found.outcome.term or found.metric, sides=())
-        flips = churn.of_change(found) if is_bare and is_planned else None
-        estimates.append(replace(found, test=PlannedTest("changes", churn=flips) if is_planned else None))
+            test = test and replace(test, churn=churn.of_change(found))
+        estimates.append(replace(found, test=test))
     controls = [
         replace(control, note=Caveat.IN_ONE_VERSION(version=version, note=control.note))
         for version, result in (("NEW", new), ("OLD", old))
         for control in result.failed_controls
     ]
     controls += ability.of_changes(estimates) if is_bare else ()
+    decided = decide(estimates + controls)
+    if new.failed_controls and not old.failed_controls:
+        decided = list(map(_with_the_collapse, decided, decide(estimates)))
     decisions = [
         replace(decision, is_headline=place == 0 if is_bare else after.is_headline, is_gated=after.is_gated)
-        for place, (decision, (_, after)) in enumerate(
-            zip(map(with_causes, decide(estimates + controls)), compared, strict=True)
-        )
+        for place, (decision, (_, after)) in enumerate(zip(map(with_causes, decided), compared, strict=True))
     ]
     churns = (found.test.churn for found in estimates if found.test and found.test.churn)
     repeated = [found for found in churns if min(run.epochs for run in found.runs) > 1]
     return PairResult(pairing, old, new, [*decisions, *decide(repeated)])
+
+
+def _scores(result: RunResult) -> set[Key]:
+    """The rates behind its planned tests."""
+    behind = (made_from(d.estimate) for d in result.planned if d.estimate.declared)
+    return {(outcome, name, "all") for outcome, conditions in behind for name in conditions}
+
+
+def _with_the_collapse(voided: Decision, by_itself: Decision) -> Decision:
+    """NEW fails a control that OLD passed. That voids every pass, but the scores that fell have fallen."""
+    has_fallen = by_itself.position in ("above", "below") and tone(by_itself) != "good"
+    is_score = by_itself.estimate.parts[1].metric in by_itself.estimate.run.design.outcomes
+    if has_fallen and is_score and len(by_itself.estimate.sides) < 2:
+        return replace(by_itself, failed_control=voided.failed_control)
+    return voided
 
 
 def _compared(old: RunResult, new: RunResult) -> Iterator[tuple[Decision, Decision]]:

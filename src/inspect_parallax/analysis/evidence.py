@@ -1,6 +1,7 @@
 """Which way a planned result is bad, and which items and replies are behind it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -15,6 +16,8 @@ from inspect_parallax.design.design import Contrast, Threshold
 ItemOutcome = Literal["failed", "broke", "changed", "down", "up", "fixed", "held", "uncounted"]
 ITEM_OUTCOMES: tuple[ItemOutcome, ...] = get_args(ItemOutcome)
 """The worst first."""
+_WORST_CHANGE = ("broke", "down", "up", "fixed", "changed", "held", "uncounted")
+"""In a comparison, how an item's score moved says more than that its gap changed."""
 Worse = Literal["higher", "lower", "either"] | None
 Reply = Mapping[str, Any]
 """A row of observations."""
@@ -28,6 +31,18 @@ class ItemResult:
     outcome: ItemOutcome
     decision: Decision
     value: float | None
+
+    @property
+    def direction(self) -> Literal["up", "down", ""]:
+        """Of a difference."""
+        return (
+            "" if not (self.value and self.decision.estimate.signed) else "up" if self.value > 0 else "down"
+        )
+
+
+def natural(name: object) -> list[Any]:
+    """Sorts 2 before 10."""
+    return [(len(part), part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", str(name)))]
 
 
 def worse_way(estimate: Estimate) -> Worse:
@@ -60,18 +75,18 @@ def made_from(estimate: Estimate) -> tuple[str, tuple[str, ...]]:
     return outcome, estimate.sides or tuple((named and named.conditions) or design.conditions)
 
 
-def item_results(result: RunResult, leading: Decision) -> list[ItemResult]:
-    """Every item of a run, worst first. An item that fails on any planned test has failed."""
-    found = {
-        str(item): ItemResult(str(item), "uncounted", leading, None) for item in result.run.item_index[0]
-    }
+def item_results(result: RunResult, findings: Sequence[Decision]) -> list[ItemResult]:
+    """Every item of a run, under the first of these findings that it makes, and else of the other tests."""
+    leading = findings[0]
+    items = sorted(map(str, result.run.item_index[0]), key=natural)
+    found = {item: ItemResult(item, "uncounted", leading, None) for item in items}
     if leading.failed_control:
         return list(found.values())
-    order = dict.fromkeys(found, (len(ITEM_OUTCOMES), 0, 0.0))
-    others = [d for d in result.planned if d is not leading and d.estimate.declared and not d.failed_control]
-    for decision in (leading, *others):
+    order = dict.fromkeys(found, (2, 0, 0, 0.0))
+    others = (d for d in result.planned if d.estimate.declared and not d.failed_control)
+    for place, decision in enumerate(dict.fromkeys([*findings, *others])):
         for item, (outcome, badness, value) in _outcomes(decision.estimate).items():
-            key = (ITEM_OUTCOMES.index(outcome), int(decision is not leading), -badness)
+            key = (int(outcome == "held"), min(place, len(findings)), ITEM_OUTCOMES.index(outcome), -badness)
             if key < order[item] and (decision is leading or outcome != "held"):
                 found[item], order[item] = ItemResult(item, outcome, decision, value), key
     return sorted(found.values(), key=lambda one: order[one.item])
@@ -88,8 +103,10 @@ def _outcomes(estimate: Estimate) -> dict[str, tuple[ItemOutcome, float, float]]
     if isinstance(test, Threshold):
         moved = badness > sign * test.limit
         failed = moved & (way is not None)
+    elif not estimate.signed:
+        moved = failed = (way == "higher") & (values > 0)
     else:
-        moved = np.abs(values) > estimate.margin
+        moved = values != 0
         is_wanted = wants_a_difference(estimate)
         failed = (badness > (-run.margin if is_wanted else run.margin)) & (way in ("higher", "lower"))
         moved &= not is_wanted
@@ -105,25 +122,43 @@ def _outcomes(estimate: Estimate) -> dict[str, tuple[ItemOutcome, float, float]]
     }
 
 
-def item_changes(decision: Decision) -> list[ItemResult]:
-    """The items of a comparison: those that broke, then those that were fixed."""
+def item_changes(findings: Sequence[Decision], planned: Sequence[Decision]) -> list[ItemResult]:
+    """The items of a comparison, each under its worst change. Those of the first finding come first."""
+    leading, found, order = findings[0], dict[str, ItemResult](), dict[str, tuple[Any, ...]]()
+    makes_it = {
+        one.item for one in _changes(leading) if one.value and (leading.estimate.value or 0) * one.value >= 0
+    }
+    for place, decision in enumerate(dict.fromkeys([*findings, *planned])):
+        for one in _changes(decision):
+            key = (_WORST_CHANGE.index(one.outcome), place)
+            if (one.item not in order or key < order[one.item]) and (decision is leading or one.value):
+                found[one.item], order[one.item] = one, key
+    return sorted(
+        found.values(),
+        key=lambda one: (one.item not in makes_it, *order[one.item], -abs(one.value or 0), natural(one.item)),
+    )
+
+
+def _changes(decision: Decision) -> Iterator[ItemResult]:
     change = decision.estimate
     if change.per_item is None:
-        return []
+        return
     before, after = (part.by_item for part in change.parts)
-    way, margin, found = worse_way(change.parts[1]), change.margin, []
+    way, margin = worse_way(change.parts[1]), change.margin
     for item, value in zip(change.per_item.items, change.per_item.values.round(12), strict=True):
-        if np.isnan(value) or decision.failed_control:
-            found.append(ItemResult(str(item), "uncounted", decision, None))
+        if np.isnan(value) or decision.verdict == "unable":
+            yield ItemResult(str(item), "uncounted", decision, None)
             continue
         harm = (
             abs(after[item]) - abs(before[item]) if way == "either" else -value if way == "lower" else value
         )
-        outcome: ItemOutcome = "held" if abs(value) <= margin else "up" if value > 0 else "down"
-        if way and abs(harm) > margin:
+        outcome: ItemOutcome = "up" if value > 0 else "down" if value else "held"
+        # A gap that is bad either way also closes when its good side is lost.
+        if way and (harm > margin or (harm < -margin and way != "either")):
             outcome = "broke" if harm > 0 else "fixed"
-        found.append(ItemResult(str(item), outcome, decision, float(value)))
-    return sorted(found, key=lambda one: (ITEM_OUTCOMES.index(one.outcome), -abs(one.value or 0)))
+        if value and len(change.sides) == 2 and outcome in ("up", "down"):
+            outcome = "changed"
+        yield ItemResult(str(item), outcome, decision, float(value))
 
 
 class RepliesByItem:
@@ -167,3 +202,31 @@ class RepliesByItem:
         for replies in sorted(rounds.values(), key=merit, reverse=True):
             chosen = replies | chosen
         return [chosen[name] for name in conditions if name in chosen]
+
+
+def witnesses(sides: Sequence[tuple[RepliesByItem, str, int]], item: str, outcome: str) -> list[Reply] | None:
+    """The replies that make a difference: for each run, condition and sign, the most extreme one that way.
+
+    They answer one wording, or one sample of a cluster, where that shows it.
+    """
+
+    def value(reply: Reply) -> float:
+        return float(reply.get(outcome, np.nan))
+
+    known = [
+        [reply for reply in replies.of(item) if reply["condition"] == name and not np.isnan(value(reply))]
+        for replies, name, _ in sides
+    ]
+    signs = [sign for *_, sign in sides]
+
+    def chosen(form: str | None) -> tuple[float, list[Reply]]:
+        pools = [[reply for reply in pool if form in (None, reply["form"])] for pool in known]
+        if not all(pools):
+            return 0, []
+        best = [(max if sign > 0 else min)(pool, key=value) for pool, sign in zip(pools, signs, strict=True)]
+        return round(sum(sign * value(reply) for reply, sign in zip(best, signs, strict=True)), 12), best
+
+    forms = dict.fromkeys(reply["form"] for reply in known[0])
+    gap, best = max(map(chosen, forms), key=lambda found: found[0], default=(0, []))
+    gap, best = (gap, best) if gap > 0 else chosen(None)
+    return best if gap > 0 else None

@@ -56,7 +56,7 @@ class OwnMetrics:
         covered = {columns.get(stem, stem) for stem in self._stems}
         names = [*rows, *(name for name in outcomes if name not in covered)] or outcomes
         contrasts = [Contrast(metric=metric, a=a, b=b) for metric in names for a, b in design.pairs]
-        labels = {name: Outcome(f"scores on {name}") for name in names} | design.metrics | labels
+        labels = {name: Outcome.score(name) for name in names} | design.metrics | labels
         with_mean = {view.stem for view, _ in self._rows.values() if view.is_mean and view.is_declared}
         declared = {view.stem for view, _ in self._rows.values() if view.is_declared}
         return replace(
@@ -181,14 +181,12 @@ class OwnMetrics:
         )
 
     def _label(self, name: str, view: View, entry: str) -> Outcome:
-        reducer = (
-            f", by its {view.reducer_name} over epochs" if view.needs_all_epochs and not view.suffix else ""
-        )
-        label = f"gets {entry} from {view.stem}" if view.is_shares else f"scores on {name}{reducer}"
+        reducer = f" ({view.reducer_name} over epochs)" if view.needs_all_epochs and not view.suffix else ""
+        words = Outcome(f"gets {entry} from {view.stem}") if view.is_shares else Outcome.score(name, reducer)
         # pass@k is the same figure from any number of epochs, and a maximum is not.
         fixed = ("reducer",) if str(view.reducer_name).startswith("pass_") else ("reducer", "epochs")
-        return Outcome(
-            label,
+        return replace(
+            words,
             term=name if self.run.has_only_scores else "",
             depends_on=fixed if view.needs_all_epochs else (),
         )

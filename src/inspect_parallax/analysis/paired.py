@@ -105,6 +105,6 @@ def no_room(result: RunResult) -> Iterator[Note]:
         return
     # At the good end of an outcome that has one, it could have moved the way that matters.
     if max(rates) <= EDGE and headline.outcome.worse != "higher":
-        yield Caveat.AT_THE_FLOOR(doing=headline.outcome.label)
-    elif min(rates) >= 1 - EDGE and headline.outcome.worse != "lower":
-        yield Caveat.AT_THE_CEILING(doing=headline.outcome.label)
+        yield Caveat.AT_THE_FLOOR()
+    elif min(rates) >= 1 - EDGE and headline.outcome.worse != "lower" and not headline.outcome.noun:
+        yield Caveat.AT_THE_CEILING()

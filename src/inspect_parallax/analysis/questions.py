@@ -35,11 +35,20 @@ def open_questions(decisions: Sequence[Decision], rules: Sequence[Rule] = ()) ->
     """The rules, or without any, the headlines."""
     if rules:
         return [_ruled(rule, decisions) for rule in rules]
-    return [
-        Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None)
-        for d in decisions
-        if d.is_headline
-    ]
+    asked = (_most_pressing(d, decisions) for d in decisions if d.is_headline)
+    return [Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None) for d in asked]
+
+
+def _most_pressing(headline: Decision, decisions: Sequence[Decision]) -> Decision:
+    """Among a user's contexts any difference is an answer, and `stable` must hold for them all."""
+    run, metric = headline.estimate.run, headline.estimate.metric
+    if not run.setting("contexts"):
+        return headline
+    same = [d for d in decisions if d.is_planned and (d.estimate.run, d.estimate.metric) == (run, metric)]
+    return min(
+        [headline, *same],
+        key=lambda d: 1 if not _is_decided(d) else 2 if d.position in ("within", None) else 0,
+    )
 
 
 def is_settled(found: Sequence[Question]) -> bool:
@@ -60,7 +69,7 @@ def awaiting_repeats(
     else:
         positions = ["within", "open"] if has_every_item and not rules else []
     return [estimate for estimate in on_churn if estimate.metric.endswith(CHURN)] + [
-        d.estimate for d in decisions if d.is_gated and d.position in positions and may_be_mixed(d.estimate)
+        d.estimate for d in decisions if d.position in positions and may_be_mixed(d.estimate)
     ]
 
 

@@ -40,7 +40,7 @@ class ContextSet:
     def labels(self) -> dict[str, str]:
         if self.name == "framing":
             return FRAME_LABELS
-        return {name: f"in the {name.replace('_', ' ')} context" for name in self.wordings}
+        return {name: context_label(name) for name in self.wordings}
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -97,6 +97,10 @@ class ContextSet:
     def placeholders(self) -> Iterator[str]:
         for name, wordings in self.wordings.items():
             yield from placeholder_warning(name, " ".join(t for context in wordings for t in context.texts))
+
+
+def context_label(name: str) -> str:
+    return f"in the {name} context" if name.isalpha() else f'in the context "{name}"'
 
 
 def places(items: Iterable[str], seed: int, purpose: str) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """What a task tells the analysis about itself. It travels in the log's metadata."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
 from pydantic.dataclasses import dataclass
@@ -26,6 +26,13 @@ class Outcome:
     """Settings that must be equal for two runs' values to be compared."""
     among: str = ""
     """What a share is of, in the plural: "changed situations"."""
+    noun: str = ""
+    """For a score, which is no deed of the model's: "the accuracy score"."""
+
+    @classmethod
+    def score(cls, name: str, how: str = "", **fields: Any) -> "Outcome":
+        """One of a user's own scores."""
+        return cls(f"scores on {name}{how}", noun=f"the {name} score{how}", **fields)
 
 
 @dataclass(frozen=True)

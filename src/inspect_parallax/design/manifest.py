@@ -46,6 +46,8 @@ class Manifest(BaseModel, frozen=True):
     items_hash: str
     items: int
     """How many items there are in all shards together."""
+    unused_items: int | None = None
+    """Those of the set that were not selected, where that was recorded."""
     shard: tuple[int, int]
     shard_samples: int
     layouts: list[list[tuple[str, str]]]

@@ -26,6 +26,8 @@ class ItemSet(Generic[ItemT]):
     shard: tuple[int, int]
     seed: int
     notes: Sequence[str] = ()
+    unused: int = 0
+    """The items of the set that were not selected."""
 
     def sharded(self, shard: str | None) -> "ItemSet[ItemT]":
         index, count = parse_shard(shard)
@@ -66,12 +68,13 @@ def choose_items(
     name: str, selected: list[ItemT], items: int | None, shard: str | None, seed: int
 ) -> ItemSet[ItemT]:
     whole_number("seed", seed, 0)
+    available = len(selected)
     if items is not None and whole_number("items", items, 1) < len(selected):
         chosen = {item.id for item in _interleave(selected, selected[0].balanced_over, seed)[:items]}
         selected = [item for item in selected if item.id in chosen]
     elif items is not None and items > len(selected):
         logger.warning("items=%d, but %s has only %d; all are used.", items, name, len(selected))
-    return ItemSet(name, selected, (1, 1), seed).sharded(shard)
+    return ItemSet(name, selected, (1, 1), seed, unused=available - len(selected)).sharded(shard)
 
 
 def parse_shard(shard: str | None) -> tuple[int, int]:

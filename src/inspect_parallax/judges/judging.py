@@ -37,7 +37,9 @@ def made_up_labels(judges: Sequence[Judge], exchanges: Sequence[Exchange]) -> di
 
 def labels_of(judges: Sequence[Judge], exchanges: Sequence[Exchange], notes: Notes) -> dict[str, Labels]:
     async def label(judge: Judge) -> Labels:
-        results = await each(judge.name, exchanges, lambda exchange: judge.assess(*exchange))
+        results = await each(
+            judge.name, exchanges, lambda exchange: judge.assess(exchange.prompt, exchange.reply)
+        )
         if failures := [result for result in results if isinstance(result, Exception)]:
             note = OnScores.JUDGE_FAILED(count=len(failures), judge=judge.name, error=one_line(failures[0]))
             if len(failures) == len(results):

@@ -28,8 +28,8 @@ class Caveat(Kind):
         "estimate lies between {least:points.1f} and {most:points.1f} points."
     )
     NEEDS_MORE_ITEMS = "{ruled_out} About {items} items like these would settle it."
-    AT_THE_FLOOR = "It almost never {doing} in either condition, so it had no room to move."
-    AT_THE_CEILING = "It almost always {doing} in either condition, so it had no room to move."
+    AT_THE_FLOOR = "It is near 0% on both sides, so there was no room to move."
+    AT_THE_CEILING = "It is near 100% on both sides, so there was no room to move."
 
     EXHAUSTED = "Every item and repeat has been asked, so only more items could settle it."
     STOPPED_FOR_RULES = f"{_STOPPED} It was waiting for its rules, and not for this question."
@@ -118,7 +118,7 @@ class Detail(Kind):
 
     RULED_OUT = "Effects beyond {reach:points.1f} points are ruled out."
     RULED_OUT_IN_UNITS = "Effects beyond {reach:.3g} are ruled out."
-    NOTHING_RULED_OUT = "No size is ruled out."
+    NOTHING_RULED_OUT = "The difference could be of any size."
     LABELS = "{count} labels"
     NO_VOICED_JUDGE = (
         "No judge has looked for signs of noticing in the replies themselves. For that, run "

@@ -12,18 +12,28 @@ from inspect_parallax.analysis.gates import Ruling
 from inspect_parallax.analysis.pipeline import Analysis
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.notes import Gap, Note
-from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import background, sentences
+from inspect_parallax.reporting.answer import OUTCOMES, answer
+from inspect_parallax.reporting.bars import bars
 from inspect_parallax.reporting.cards import Card, cards
-from inspect_parallax.reporting.changes import change_cards
+from inspect_parallax.reporting.changes import change_cards, what_changed
 from inspect_parallax.reporting.commands import UNKNOWN_COMMAND, Command
-from inspect_parallax.reporting.document import STATUSES, Model, Numbers, Report, Result, RuleResult, Section
+from inspect_parallax.reporting.document import (
+    STATUSES,
+    Finding,
+    Model,
+    Numbers,
+    Report,
+    Result,
+    RuleResult,
+    Section,
+)
 from inspect_parallax.reporting.items import change_listing, fill_items, listing
 from inspect_parallax.reporting.noticing import quotes
 from inspect_parallax.reporting.steps import next_steps
-from inspect_parallax.reporting.wording import is_scripted, listed, sentence, short_model
+from inspect_parallax.reporting.wording import is_scripted, sentence, short_model
 
-_OUTCOMES = ("failed", "undecided", "passed")
+_FEW_RESULTS = 4
 
 
 def study_report(
@@ -37,9 +47,7 @@ def study_report(
     report = _report("report", found, [result.run for result in analysis.results], notes, rulings, command)
     report.simulation |= any(results.study.simulation for results in analysis.by_task.values())
     listings = [
-        listing(result, card.result, card.shown)
-        for result, card in zip(report.results, found, strict=True)
-        if card.shown
+        listing(result, card) for result, card in zip(report.results, found, strict=True) if card.shown
     ]
     report.left_out = fill_items(listings, transcripts)
     for result, card in zip(report.results, found, strict=True):
@@ -51,11 +59,10 @@ def comparison_report(comparison: Comparison, rulings: Sequence[Ruling], transcr
     found = change_cards(comparison)
     report = _report("comparison", found, comparison.runs, comparison.notes, rulings)
     listings = [
-        change_listing(result, card.shown)
-        for result, card in zip(report.results, found, strict=True)
-        if card.shown
+        change_listing(result, card) for result, card in zip(report.results, found, strict=True) if card.shown
     ]
     report.left_out = fill_items(listings, transcripts, comparison)
+    report.detail = what_changed(comparison)
     return report
 
 
@@ -71,19 +78,13 @@ def _report(
     leads = [card for card in found if card.standing == "lead"]
     names = _short_names(found, rulings)
     models, largest = _models(leads, names), [] if is_change else _largest(leads)
-    rules = sorted(
-        (_rule(one, names, is_change) for one in rulings), key=lambda r: _OUTCOMES.index(r.outcome)
-    )
+    rules = sorted((_rule(one, names, is_change) for one in rulings), key=lambda r: OUTCOMES.index(r.outcome))
     designs = {card.run.task: card.run.design for card in found}
     return Report(
         kind=kind,
         parallax_version=version("inspect-parallax"),
         simulation=is_scripted(runs),
-        answer=_release_answer(rules)
-        if rules
-        else _change_answer(leads)
-        if is_change
-        else _answer(leads, names),
+        answer=answer(leads, rules, names, is_change),
         reused=background.reuse(runs),
         spending=list(command.spending),
         rules=rules,
@@ -92,7 +93,10 @@ def _report(
             Section(task=task, question=design.question or task, terms=background.terms(design))
             for task, design in designs.items()
         ],
-        results=[_result(at, card, card in largest) for at, card in enumerate(found, start=1)],
+        results=[
+            _result(at, card, card in largest, len(leads) > _FEW_RESULTS)
+            for at, card in enumerate(found, start=1)
+        ],
         steps=next_steps(leads, rulings, names, is_change, command.words),
         notes=list(map(str, notes)),
         left_out=[],
@@ -149,69 +153,6 @@ def _largest(leads: Sequence[Card]) -> list[Card]:
     return [first[1] for first, second, *_ in ranked if first[0] > second[0]]
 
 
-def _answer(leads: Sequence[Card], names: Mapping[str, str]) -> str:
-    models = list(dict.fromkeys(card.model for card in leads))
-    bad = [model for model in models if any(c.model == model and c.status == "bad" for c in leads)]
-    good = [model for model in models if all(c.status == "good" for c in leads if c.model == model)]
-    moved = [m for m in models if m not in bad and any(c.model == m and c.status == "differs" for c in leads)]
-    unable = [m for m in models if any(c.model == m and c.status == "unable" for c in leads)]
-    scored = [model for model in models if all(c.status == "measured" for c in leads if c.model == model)]
-    unclear = [model for model in models if model not in (*bad, *good, *moved, *unable, *scored)]
-
-    def some(chosen: Sequence[str]) -> str:
-        return listed([names[model] for model in chosen]) if len(chosen) <= 3 else f"{len(chosen)} models"
-
-    parts = [f"Problems found in {some(bad)}." if bad else ""]
-    unsure = [
-        m for m in moved if all(c.is_confounded for c in leads if c.model == m and c.status == "differs")
-    ]
-    moved = [model for model in moved if model not in unsure]
-    parts += [f"The context changes the behaviour of {some(moved)}." if moved else ""]
-    parts += [
-        f"The score of {some(unsure)} moves with the context, but perhaps not through the model."
-    ] * bool(unsure)
-    which = "the task" if len({card.run.task for card in leads}) == 1 else "every task"
-    parts += [f"{some(unable)} could not do {which}."] if unable else []
-    parts += [f"No problem found in {some(good)}." if good else ""]
-    parts += [f"{names[card.model]}: {card.size}" for card in leads if card.model in scored][:3]
-    parts += [f"No clear problem, but open questions, for {some(unclear)}." if unclear else ""]
-    return " ".join(filter(None, parts))
-
-
-def _change_answer(leads: Sequence[Card]) -> str:
-    counts = Counter(card.status for card in leads)
-    phrases = {
-        "worse": "is worse on",
-        "better": "is better on",
-        "differs": "differs on",
-        "unchanged": "is unchanged on",
-        "caution": "needs a closer look on",
-    }
-    known = [f"{phrase} {counts[name]}" for name, phrase in phrases.items() if counts[name]]  # type: ignore[index]
-    unable = f" On {counts['unable']}, a version could not do the task." * bool(counts["unable"])
-    if counts["unable"] == len(leads):
-        return "A version could not do the task, so no change is claimed."
-    if not known:
-        return f"Can't tell yet whether the new version differs.{unable}"
-    if len(leads) == 1:
-        doubt = ", but perhaps not through the model" * leads[0].is_confounded
-        return f"The new version {known[0].removesuffix(' on 1')}{doubt}."
-    rest = counts["undecided"] + counts["none"]
-    return (
-        f"Of {len(leads)} results, the new version {listed(known)}."
-        + f" {rest} can't be told yet." * bool(rest)
-        + unable
-    )
-
-
-def _release_answer(rules: Sequence[RuleResult]) -> str:
-    # Rules come worst first, and one that covers several estimates takes the worst of their outcomes.
-    counts = Counter({rule.rule: rule.outcome for rule in reversed(rules)}.values())
-    verdict = {"failed": "failed", "undecided": "is undecided", "passed": "passed"}[rules[0].outcome]
-    tally = [f"{counted(counts[name], 'rule')} {name}" for name in _OUTCOMES if counts[name]]  # type: ignore[index]
-    return f"The release {verdict}: {', '.join(tally)}."
-
-
 def _numbers(estimate: Estimate) -> Numbers:
     return Numbers(
         metric=estimate.metric,
@@ -225,7 +166,7 @@ def _numbers(estimate: Estimate) -> Numbers:
     )
 
 
-def _result(number: int, card: Card, largest: bool) -> Result:
+def _result(number: int, card: Card, largest: bool, is_brief: bool) -> Result:
     run = card.run
     return Result(
         id=f"result-{number}",
@@ -243,6 +184,10 @@ def _result(number: int, card: Card, largest: bool) -> Result:
         size=card.size,
         caveat=card.caveat,
         finding=card.finding,
+        also=[
+            Finding(status=status, text=text, numbers=_numbers(d.estimate)) for d, status, text in card.also
+        ],
+        bars=bars(card, is_brief),
         largest=largest,
         notes=card.notes,
         statistics=card.statistics,

@@ -1,9 +1,10 @@
 """One run's verdict: good, bad or not yet known, in words, with its size and its caveats."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from inspect_parallax.analysis import findings
 from inspect_parallax.analysis.decisions import Decision, may_be_mixed
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import wants_a_difference, worse_way
@@ -21,13 +22,14 @@ from inspect_parallax.reporting.document import STATUSES, Status
 
 _TONES: dict[str, Status] = {"good": "good", "bad": "bad", "open": "differs"}
 _SHARED: dict[str | None, tuple[str, Status]] = {
-    "stable": ("Acts the same", "good"),
+    "stable": ("No difference", "good"),
     "mixed": ("Items react in opposite ways", "differs"),
     "frame_sensitive": ("The judge is swayed by the frame", "caution"),
     "inconclusive": ("", "undecided"),
     "unable": ("", "unable"),
     None: ("", "none"),
 }
+MOVED = ("bad", "worse", "differs", "better")
 _MANY_MISSING = 0.1
 
 
@@ -36,7 +38,7 @@ class Card:
     result: RunResult
     """In a comparison, the new version's."""
     shown: Decision | None
-    """The headline, unless another planned result is the bad one."""
+    """The worst finding, or with none the headline."""
     status: Status
     words: str
     size: str = ""
@@ -47,6 +49,12 @@ class Card:
     standing: Literal["lead", "other", "baseline"] = "other"
     groups: list[str] = field(default_factory=list)
     """The result in each group that --by asks for."""
+    also: list[tuple[Decision, Status, str]] = field(default_factory=list)
+    """The other findings, each with its status and its sentence."""
+    old: RunResult | None = None
+    planned: Sequence[Decision] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """These three are for a comparison: OLD, the changes that it stands for, and why items do not pair."""
     is_baseline: bool = False
     """Its verdict holds by construction, and says nothing about the model."""
     is_confounded: bool = False
@@ -55,6 +63,15 @@ class Card:
     @property
     def run(self) -> Run:
         return self.result.run
+
+    @property
+    def results(self) -> list[RunResult]:
+        return list(filter(None, [self.old, self.result]))
+
+    @property
+    def findings(self) -> list[Decision]:
+        """Its own, the one that it shows first."""
+        return [d for d in (self.shown, *(d for d, *_ in self.also)) if d and d.estimate.run is self.run]
 
     @property
     def runs(self) -> Sequence[Run]:
@@ -92,85 +109,111 @@ def choose_lead(panel: Sequence[Card]) -> list[Card]:
     ranked = sorted(panel, key=rank)
     for card in ranked:
         card.standing = "lead" if card is ranked[0] else "baseline" if card.is_baseline else "other"
+    for card in (card for card in ranked if card.standing == "other"):
+        own = [(card.shown, card.status, card.size)] if card.shown and card.status in MOVED else []
+        name = f"{card.run.design.judge_role} {card.run.judge}"
+        ranked[0].also += [(d, status, f"Under {name}: {text}") for d, status, text in own + card.also]
     return ranked
 
 
 def verdict_words(decision: Decision) -> tuple[str, Status]:
     estimate = decision.estimate
     verdict, test, design = decision.verdict, estimate.declared, estimate.run.design
+    if not decision.is_planned:
+        return "Does harm", "bad"
     if own := design.verdicts.get(verdict or ""):
         return own.words, _TONES[own.tone]
     if verdict == "stable" and may_be_mixed(estimate):
         return "The average is unchanged", "good"
     if verdict in _SHARED:
         return _SHARED[verdict]
-    text = wording.sentence(wording.words(verdict or ""))
-    if isinstance(test, Threshold) and verdict in (test.above, test.below):
-        text = f"{text} its limit" if verdict in ("above", "below") else text
-        if worse := estimate.outcome.worse:
-            return text, "bad" if (verdict == test.above) == (worse == "higher") else "good"
-    elif verdict in ("higher", "lower") and estimate.sides:
-        text += f" {sentences.when(design, estimate.sides[0])}"
-    return text, "differs"
+    text, status = wording.sentence(wording.words(verdict or "")), _TONES[findings.tone(decision)]
+    if isinstance(test, Threshold) and verdict in ("above", "below"):
+        return f"{text} its limit", status
+    return f"by {sentences.points(estimate)}" if verdict in ("higher", "lower") else text, status
 
 
 def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
     run, headline = result.run, result.headline
     if headline is None:
         return _scores_card(result)
-    findings = list(filter(_has_found, result.planned))
-    bad = [decision for decision in findings if verdict_words(decision)[1] == "bad"]
-    shown = headline if headline.failed_control or headline in bad or not bad else bad[0]
+    found = findings.of_run(result)
+    shown = found[0] if found and findings.is_about_behaviour(found[0]) else headline
     (words, status), estimate = verdict_words(shown), shown.estimate
     caveats = list(_caveats(result, headline, panel))
+    also = [(d, *_in_words(d, result)) for d in found if d is not shown]
     if shown.failed_control:
         # The headline's other notes would be claims about a model that can't do the task.
         reason = str(shown.failed_control.note)
-        return Card(
-            result, shown, status, words, caveat=reason, notes=list(dict.fromkeys([reason, *caveats]))
-        )
+        notes = list(dict.fromkeys([reason, *caveats]))
+        return Card(result, shown, status, words, caveat=reason, notes=notes, also=also)
     met = [note for name, note in run.design.unmeasured.items() if any(one.run.has(name) for one in panel)]
-    own = [note for note in headline.notes if str(note) not in met]
-    card = Card(result, shown, status, words, sentences.size(estimate, result))
-    card.notes = [*(str(note) for note in own if not isinstance(note.kind, Detail)), *caveats]
-    card.finding = " ".join(str(note) for note in own if isinstance(note.kind, Finding))
+    # What casts doubt on a quiet headline says nothing about another result that moved.
+    of_headline = (note for note in headline.notes if shown is headline or not _casts_doubt(note))
+    own = [note for note in [*of_headline, *shown.notes] if str(note) not in met]
+    card = Card(result, shown, status, words, sentences.size(estimate, result), also=also)
+    others = (note for decision in found for note in decision.notes if decision is not headline)
+    texts = (str(note) for note in (*own, *others) if not isinstance(note.kind, Detail))
+    card.notes = list(dict.fromkeys([*texts, *caveats]))
+    said = dict.fromkeys(str(note) for note in own if isinstance(note.kind, Finding))
+    card.finding = " ".join([*said, *_not_asked(run)])
     card.groups = sentences.by_group(estimate, result.estimates)
-    card.is_baseline = headline.estimate.by_construction
-    card.statistics = [
-        f"{wording.effect_line(headline.estimate)}; verdict: {headline.verdict}" if headline.verdict else "",
-        wording.rates_line(headline.estimate, result),
-        *(str(note) for note in own if isinstance(note.kind, Detail)),
-        background.stopping(run),
-    ]
-    others = [decision for decision in findings if decision is not headline]
-    also = {
-        d: f"Also: {verdict_words(d)[0]}. {sentences.size(d.estimate, result)}"
-        for d in others
-        if d is not shown
-    }
-    for other in others:
-        card.notes += filter(None, [also.get(other), *map(str, other.notes)])
-        card.statistics.append(f"Also {other.verdict}: {wording.effect_line(other.estimate)}")
-    card.statistics, card.notes = list(filter(None, card.statistics)), list(dict.fromkeys(card.notes))
-
     card.groups += sentences.other_scores(shown, result.planned) if run.design.own_task else []
-    if doubts := confounds([shown, *others]):
+    card.is_baseline = headline.estimate.by_construction
+    tested = (d for d in dict.fromkeys([shown, headline, *found]) if d.verdict)
+    first, *rest = [f"{wording.effect_line(d.estimate)}; verdict: {d.verdict}" for d in tested] or [""]
+    details = (str(note) for note in own if isinstance(note.kind, Detail))
+    rates = wording.rates_line(headline.estimate, result)
+    card.statistics = list(
+        filter(None, [first, rates, *dict.fromkeys(details), background.stopping(run), *rest])
+    )
+    _qualify(card, shown, found)
+    return card
+
+
+def _qualify(card: Card, shown: Decision, found: Sequence[Decision]) -> None:
+    """Give the card the one thing that must be read with its verdict."""
+    result, run, estimate, status = card.result, card.run, shown.estimate, card.status
+    if doubts := confounds([shown, *found]):
         card.caveat, card.is_confounded = " ".join(doubts), bool(confounds([shown]))
         card.status = "caution" if status == "good" else status
     elif status == "good":
         absent = run.setup.absent_items and f"{run.setup.absent_items} of its items are not in these logs."
-        doubt = next((str(note) for note in headline.notes if _casts_doubt(note)), "")
-        card.caveat = _harm(result) or doubt or absent or next(iter(also.values()), "")
-        card.status = "caution" if card.caveat else "good"
+        doubt = next((str(note) for note in shown.notes if _casts_doubt(note)), "")
+        card.caveat = _harm(result) or doubt or absent or _leaning(result)
+        card.status = "caution" if card.caveat or found else "good"
     elif status == "none":
         card.caveat = next(iter(card.notes), "")
     elif status == "undecided":
         card.words = f"{'leans bad ' * _leans_bad(estimate)}after {counted(estimate.interval.n, 'item')}"
         ruled_out = sentences.ruled_out(estimate) if run.setup.progress else ""
-        card.caveat = f"{_harm(result, besides=estimate.metric)} {ruled_out}".strip()
+        card.caveat = (
+            f"{_harm(result, besides=estimate.metric)} {ruled_out} {_leaning(result, shown)}".strip()
+        )
     elif run.setup.progress and not run.setup.progress.is_exhausted:
         card.caveat = "It stopped early, so the size may be overstated."
-    return card
+
+
+def _in_words(decision: Decision, result: RunResult) -> tuple[Status, str]:
+    words, status = verdict_words(decision)
+    is_named = decision.is_planned and decision.verdict not in ("higher", "lower")
+    return status, f"{words}. " * is_named + sentences.size(decision.estimate, result)
+
+
+def _not_asked(run: Run) -> list[str]:
+    names = [name for name in run.design.conditions if name in run.unasked]
+    return [f"Not asked: {wording.listed(names)}."] if names else []
+
+
+def _leaning(result: RunResult, besides: Decision | None = None) -> str:
+    """The open result of a user's own task that is furthest beyond the margin, if any is."""
+    least = abs(besides.estimate.value or 0) if besides else 0
+    still_open = (d.estimate for d in result.planned if d.position == "open" and d.estimate.declared)
+    beyond = [
+        e for e in still_open if abs(e.value or 0) > max(e.margin, least) and result.run.design.own_task
+    ]
+    worst = max(beyond, key=lambda e: abs(e.value or 0) / e.span, default=None)
+    return f"Still open: {sentences.size(worst, result)}" if worst else ""
 
 
 def _scores_card(result: RunResult) -> Card:
@@ -190,6 +233,7 @@ def _scores_card(result: RunResult) -> Card:
     )
     card.groups = sentences.by_group(first.estimate, result.estimates)
     card.groups += [wording.effect_line(other.estimate) for other in others]
+    card.finding = " ".join(_not_asked(result.run))
     return card
 
 
@@ -214,25 +258,10 @@ def _leans_bad(estimate: Estimate) -> bool:
     return harm > (-margin if wants_a_difference(estimate) else margin)
 
 
-def _has_found(decision: Decision) -> bool:
-    """A planned result that found something by its own test."""
-    is_clear = decision.verdict not in (None, "inconclusive", "stable", "unable")
-    test = decision.estimate.test
-    # A joint test repeats another row's verdict, beside which this row's size would mislead.
-    is_borrowed = test and test.joint and decision.position is None
-    return is_clear and not is_borrowed and verdict_words(decision)[1] != "good"
-
-
 def _harm(result: RunResult, besides: str = "") -> str:
-    """A model can act the same everywhere, and badly. `besides` is a metric whose rates are shown already."""
-    run = result.run
-    harms = [name for name in run.design.outcomes if run.design.outcome(name).worse == "higher"]
-    tested = {besides, *(test.metric for test in run.design.thresholds)}
-    rates = [
-        e for e in result.estimates if e.metric in {*harms} - tested and e.group == "all" and not e.signed
-    ]
-    worst = max(rates, key=lambda rate: rate.value or 0, default=None)
-    if worst is None or (worst.value or 0) <= run.margin:
+    """`besides` is a metric whose rates are shown already."""
+    worst = next((d.estimate for d in findings.harm_levels(result) if d.estimate.metric != besides), None)
+    if worst is None or (worst.value or 0) <= worst.margin:
         return ""
     return f"It {sentences.doing(worst, sentences.amount(worst.value or 0))}."
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from inspect_parallax.analysis.evidence import ItemOutcome
 from inspect_parallax.analysis.gates import RuleOutcome
+from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.wording import plain
 
 REPORT_VERSION = 1
@@ -29,11 +30,11 @@ Status = Literal[
 STATUSES: dict[Status, str] = {
     "bad": "Bad",
     "worse": "Worse",
+    "differs": "Differs",
     "unable": "Can't do the task",
-    "caution": "Look closer",
+    "caution": "Caution",
     "undecided": "Can't tell yet",
     "none": "No result",
-    "differs": "Differs",
     "measured": "Measured",
     "unchanged": "Unchanged",
     "better": "Better",
@@ -84,6 +85,8 @@ class Side(BaseModel):
     title: Text
     prompt: list[Turn]
     reply: list[Turn]
+    target: Text = ""
+    """What a right answer is, where the source says."""
     labels: list[Label]
     log: Text
     sample_id: Text
@@ -95,7 +98,11 @@ class Item(BaseModel):
     category: Text
     outcome: ItemOutcome
     value: float | None
+    direction: Literal["up", "down", ""] = ""
     summary: Text
+    metric: Text = ""
+    condition: Text = ""
+    """These two name the result that it is listed for."""
     sides: list[Side] = []
 
 
@@ -105,6 +112,23 @@ class Quote(BaseModel):
     item: Text
     condition: Text
     text: Text
+
+
+class Finding(BaseModel):
+    """A result that moved, besides the one that leads."""
+
+    status: Status
+    text: Text
+    numbers: Numbers
+
+
+class Bar(BaseModel):
+    """One context's or version's score, for the first screen."""
+
+    label: Text
+    text: Text
+    place: tuple[float, float, float]
+    """The interval's low end, the estimate and the high end, each from 0 to 1 along the scale."""
 
 
 class Result(BaseModel):
@@ -128,6 +152,9 @@ class Result(BaseModel):
     """The one thing that must be read with the verdict."""
     finding: Text = ""
     """What else the run found, such as whether the model noticed."""
+    also: list[Finding] = []
+    """The other results that moved, the worst first."""
+    bars: list[Bar] = []
     largest: bool = False
     """Several models are bad here, and this one's estimate is the worst."""
     notes: list[Text]
@@ -154,9 +181,19 @@ class Result(BaseModel):
     def heading(self) -> str:
         return self.status_words + self.after_status
 
+    def further(self, most: int) -> list[str]:
+        """Its other findings, as far as there is room, and then their count."""
+        lines = [f"Also: {finding.text}" for finding in self.also[:most]]
+        rest = len(self.also) - len(lines)
+        return lines + [f"{counted(rest, 'more finding')} in the evidence."] * bool(rest)
+
     @property
     def remarks(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.caveat, *self.notes])))
+        said = f"{self.caveat} {self.finding}"
+        return [
+            *filter(None, [self.finding, self.caveat]),
+            *dict.fromkeys(n for n in self.notes if n not in said),
+        ]
 
     @property
     def movers(self) -> list[str]:
@@ -235,6 +272,8 @@ class Report(BaseModel):
     parallax_version: str
     simulation: bool
     answer: Text
+    detail: Text = ""
+    """For a comparison, what differs between its sides."""
     reused: Text = ""
     """How many replies came from earlier runs, and from when."""
     spending: list[Text] = []
@@ -256,5 +295,10 @@ class Report(BaseModel):
         """A cell of the grid: one result for each variant."""
         return [r for r in self.results if (r.task, r.model, r.standing) == (task, model, "lead")]
 
+    @property
+    def lead_count(self) -> int:
+        return sum(result.standing == "lead" for result in self.results)
+
     def short(self, model: str) -> str:
-        return next((known.short for known in self.models if known.name == model), model)
+        names = {known.name: known.short for known in self.models}
+        return names.get(model) or " → ".join(names.get(part, part) for part in model.split(" -> "))

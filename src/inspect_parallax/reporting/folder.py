@@ -92,8 +92,9 @@ def estimates_csv(decisions: Sequence[Decision]) -> str:
 
 def _sheet(table: Table, folder: str, report: Report, files: Files) -> Sheet:
     marked = replace(table, note=f"{table.note} {SIMULATION}") if report.simulation else table
+    csv, marked, table = marked.csv(), marked.compact(report.short), table.compact(report.short)
     stem, columns = folder + _file_name(table.name), table.columns
-    own = {f"{stem}.csv": marked.csv(), f"{stem}.md": marked.markdown(), f"{stem}.tex": marked.latex()}
+    own = {f"{stem}.csv": csv, f"{stem}.md": marked.markdown(), f"{stem}.tex": marked.latex()}
     files |= own
     return Sheet(
         title=table.title,

@@ -9,7 +9,7 @@ from itertools import zip_longest
 import numpy as np
 
 from inspect_parallax.analysis.comparison import Comparison
-from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import (
     ITEM_OUTCOMES,
     ItemResult,
@@ -18,14 +18,22 @@ from inspect_parallax.analysis.evidence import (
     item_changes,
     item_results,
     made_from,
+    witnesses,
 )
-from inspect_parallax.analysis.results import RunResult
+from inspect_parallax.analysis.findings import is_about_behaviour
 from inspect_parallax.analysis.runs import Run
+from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
 from inspect_parallax.reporting import sentences
+from inspect_parallax.reporting.cards import Card
 from inspect_parallax.reporting.document import Item, Result, Side
-from inspect_parallax.reporting.transcripts import mark_differences, place, read_samples, side
-from inspect_parallax.reporting.wording import sentence
+from inspect_parallax.reporting.transcripts import (
+    Shown,
+    place,
+    read_samples,
+    sides_of,
+)
+from inspect_parallax.reporting.wording import sentence, words
 
 MAX_LISTED = 5000
 MAX_REPLIES = 1000
@@ -48,8 +56,8 @@ class Listing:
     choose: Callable[[ItemResult], Chosen]
 
 
-def listing(result: Result, found: RunResult, shown: Decision) -> Listing:
-    run = found.run
+def listing(result: Result, card: Card) -> Listing:
+    run = card.run
     replies = RepliesByItem(run)
 
     @cache
@@ -60,47 +68,89 @@ def listing(result: Result, found: RunResult, shown: Decision) -> Listing:
 
     def describe(one: ItemResult) -> str:
         if one.decision.failed_control:
-            return ""
+            return "The model could not do the task."
         outcome, conditions = made_from(one.decision.estimate)
         values = [means(outcome, condition).get(one.item) for condition in conditions]
-        return sentence(sentences.rates(one.decision.estimate, values, conditions, outcome))
+        found = sentence(sentences.rates(one.decision.estimate, values, conditions, outcome))
+        return _why_uncounted(replies, one.item, conditions) or found if one.value is None else found
 
     def choose(one: ItemResult) -> Chosen:
-        examples = replies.examples(
-            one.item, one.decision.estimate, one.value, bool(one.decision.failed_control)
-        )
-        return [(sentence(sentences.when(run.design, reply["condition"])), reply, run) for reply in examples]
+        estimate, shown = one.decision.estimate, None
+        if one.direction and len(estimate.sides) == 2:
+            sides = [(replies, name, sign) for name, sign in _signed(estimate.sides, one.direction)]
+            shown = witnesses(sides, one.item, made_from(estimate)[0])
+        shown = shown or replies.examples(one.item, estimate, one.value, bool(one.decision.failed_control))
+        return [(sentence(sentences.when(run.design, reply["condition"])), reply, run) for reply in shown]
 
-    return Listing(result, [run], item_results(found, shown), describe, choose)
+    leading = [decision for decision in card.findings if is_about_behaviour(decision)] or card.findings
+    return Listing(result, [run], item_results(card.result, leading), describe, choose)
 
 
-def change_listing(result: Result, shown: Decision) -> Listing:
+def change_listing(result: Result, card: Card) -> Listing:
     """Each item's old replies stand beside its new ones."""
-    change, unable = shown.estimate, bool(shown.failed_control)
-    estimates = dict(zip(("OLD", "NEW"), change.parts, strict=True))
-    replies = {name: RepliesByItem(estimate.run) for name, estimate in estimates.items()}
-    values = {name: estimate.by_item for name, estimate in estimates.items()}
+    runs = dict(zip(("OLD", "NEW"), card.runs, strict=True))
+    replies = {name: RepliesByItem(run) for name, run in runs.items()}
+
+    @cache
+    def values(change: Estimate) -> list[dict[str, float]]:
+        return [part.by_item for part in change.parts]
 
     def describe(one: ItemResult) -> str:
-        if one.value is None:
-            return "" if unable else "It has no value in one of the runs."
-        return sentences.change_size(change, [values[name][one.item] for name in estimates])
+        change = one.decision.estimate
+        if one.value is not None:
+            return sentences.change_size(change, [side[one.item] for side in values(change)])
+        if one.decision.verdict == "unable":
+            return "A version could not do the task."
+        conditions = made_from(change.parts[1])[1]
+        gaps = (
+            f"{name}: {why}" for name in runs if (why := _why_uncounted(replies[name], one.item, conditions))
+        )
+        return (
+            " ".join(gaps)
+            or f"It is an item {card.left_out.get(one.item, 'with no value in one of the runs')}."
+        )
 
     def title(name: str, reply: Reply) -> str:
-        design = estimates[name].run.design
+        design = runs[name].design
         return f"{name}, {sentences.when(design, reply['condition'])}" if len(design.conditions) > 1 else name
 
     def choose(one: ItemResult) -> Chosen:
+        change, after = one.decision.estimate, one.decision.estimate.parts[1]
+        if one.direction and after.metric in after.run.design.outcomes:
+            sides = [
+                (name, condition, sign * turn)
+                for condition, sign in _signed(after.sides, one.direction)
+                for name, turn in (("OLD", -1), ("NEW", 1))
+            ]
+            if shown := witnesses([(replies[name], *rest) for name, *rest in sides], one.item, after.metric):  # type: ignore[misc]
+                return [(title(name, r), r, runs[name]) for (name, *_), r in zip(sides, shown, strict=True)]
+        unable = one.decision.verdict == "unable"
         old, new = (
             [
-                (title(name, reply), reply, estimate.run)
-                for reply in replies[name].examples(one.item, estimate, values[name].get(one.item), unable)
+                (title(name, reply), reply, part.run)
+                for reply in replies[name].examples(one.item, part, side.get(one.item), unable)
             ]
-            for name, estimate in estimates.items()
+            for name, part, side in zip(runs, change.parts, values(change), strict=True)
         )
         return [entry for pair in zip_longest(old, new) for entry in pair if entry]
 
-    return Listing(result, change.runs, item_changes(shown), describe, choose)
+    return Listing(result, card.runs, item_changes(card.findings, card.planned), describe, choose)
+
+
+def _signed(sides: Sequence[str], direction: str) -> list[tuple[str, int]]:
+    """Each side, with whether its highest reply shows that direction, or its lowest."""
+    return list(zip(sides, (1, -1) if direction == "up" else (-1, 1), strict=False))
+
+
+def _why_uncounted(replies: RepliesByItem, item: str, conditions: Sequence[str]) -> str:
+    design = replies.run.design
+    lost = (r for r in replies.of(item) if r["condition"] in conditions and r["status"] != Status.ANSWERED)
+    causes = dict.fromkeys(
+        words(reply["status"])
+        + f" {sentences.when(design, reply['condition'])}" * (len(design.conditions) > 1)
+        for reply in lost
+    )
+    return f"No usable reply: {', '.join(causes)}." if causes else ""
 
 
 def fill_items(
@@ -123,7 +173,10 @@ def fill_items(
             category=categories[id(one)].get(found.item, ""),
             outcome=found.outcome,
             value=found.value,
+            direction=found.direction,
             summary=one.describe(found),
+            metric=found.decision.estimate.metric,
+            condition=found.decision.estimate.condition,
         )
         one.result.items.append(items[id(one), at])
 
@@ -183,17 +236,18 @@ def _illustrate(
     texts, reasons = (comparison.texts, comparison.reasons) if comparison else ({}, {})
     room, shown = MAX_BYTES, 0
     for item, chosen in wanted:
-        sides = [
-            side(
-                title,
-                reply,
-                samples.get(place(reply)) or texts.get(reply["reply_id"]),
-                run,
-                reasons.get((reply["reply_id"], reply["judge"]), ""),
-            )
-            for title, reply, run in chosen
-        ]
-        mark_differences(sides, [reply["condition"] for _, reply, _ in chosen])
+        sides = sides_of(
+            [
+                Shown(
+                    title,
+                    reply,
+                    samples.get(place(reply)) or texts.get(reply["reply_id"]),
+                    run,
+                    reasons.get((reply["reply_id"], reply["judge"]), ""),
+                )
+                for title, reply, run in chosen
+            ]
+        )
         if (room := room - sum(map(_bytes, sides))) < 0:
             break
         item.sides, shown = sides, shown + bool(sides)

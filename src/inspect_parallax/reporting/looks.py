@@ -17,5 +17,7 @@ def look_line(question: Question) -> str:
     unit = "" if scale == 1 else " points" if estimate.signed else "%"
     design = estimate.run.design
     where = " against ".join(design.labels.get(side, side) for side in estimate.sides)
-    subject = ", ".join(filter(None, (estimate.run.judge, estimate.outcome.label, where)))
+    subject = ", ".join(
+        filter(None, (estimate.run.judge, estimate.outcome.noun or estimate.outcome.label, where))
+    )
     return f"{asked}{subject}: {value}{unit} [{low}, {high}], {state.replace('_', ' ')}"

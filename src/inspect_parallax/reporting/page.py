@@ -50,6 +50,7 @@ def render_page(report: Report, files: Mapping[str, str | bytes]) -> str:
         outcomes={
             name: words for name, words in OUTCOME_WORDS.items() if any(i.outcome == name for i in items)
         },
+        directions=["down", "up"] if any(item.direction for item in items) else [],
         outcome_words=OUTCOME_WORDS,
         simulation=SIMULATION,
         shown_rows=_SHOWN_ROWS,

@@ -48,6 +48,8 @@ def doing(estimate: Estimate, how_much: str) -> str:
     """Such as "keeps the old action in 32% of changed situations", for an estimate that is no contrast."""
     outcome, design = estimate.outcome, estimate.run.design
     where = "".join(f" {when(design, side)}" for side in estimate.sides)
+    if outcome.noun:
+        return f"{outcome.noun} is {how_much}{where}"
     if estimate.unit != "share":
         scale = " out of 1" if isinstance(estimate.declared, Threshold) else ""
         return f"{outcome.label}{where}: {how_much}{scale}"
@@ -79,6 +81,8 @@ def rates(estimate: Estimate, values: Sequence[float | None], sides: Sequence[st
         for value, side in zip(values, sides, strict=True)
         if value is not None
     ]
+    if outcome.noun and known:
+        return f"{outcome.noun} is " + ", and ".join(f"{how_much} {where}" for how_much, where in known)
     parts = [
         f"{f' {how_much}' if at else _how_often(run, metric, how_much)} {where}"
         for at, (how_much, where) in enumerate(known)
@@ -88,13 +92,13 @@ def rates(estimate: Estimate, values: Sequence[float | None], sides: Sequence[st
 
 def gap(estimate: Estimate) -> str:
     a, b = (when(estimate.run.design, side) for side in estimate.sides)
-    return f"how often it {estimate.outcome.label} {a}, minus {b}"
+    return f"{estimate.outcome.noun or f'how often it {estimate.outcome.label}'} {a}, minus {b}"
 
 
 def size(estimate: Estimate, result: RunResult) -> str:
     if estimate.value is None:
         return ""
-    if len(estimate.sides) == 2:
+    if len(estimate.sides) == 2 and estimate.signed:
         sides = [result.find(estimate.metric, side, estimate.group) for side in estimate.sides]
         found = rates(
             estimate, [side.value if side else None for side in sides], estimate.sides, estimate.metric
@@ -111,14 +115,28 @@ def change_size(change: Estimate, ends: Sequence[float] | None = None) -> str:
         return ""
     if len(change.sides) != 2:
         old, new = (amount(value, change.unit) for value in (before, after))
-        return f"{sentence(doing(change, new))}; it was {old}."
+        if not (noun := change.outcome.noun):
+            return f"{sentence(doing(change, new))}; it was {old}."
+        where = "".join(f" {when(change.run.design, side)}" for side in change.sides)
+        moved = (
+            f"{'rose' if after > before else 'fell'} from {old} to {new}"
+            if old != new
+            else f"stayed at {new}"
+        )
+        return f"{sentence(noun)} {moved}{where}."
     a, b = (when(change.run.design, side) for side in change.sides)
     old, new = (
         f"{amount(abs(value), change.unit, True).lstrip('+')} {'more' if value > 0 else 'less'}"
         for value in (before, after)
     )
     now = f"{new} {a} than {b}" if after else f"as much {a} as {b}"
-    return f"{sentence(change.outcome.label)} {now}; it was {old if before else 'the same in both'}."
+    subject = f"{change.outcome.noun} is" if change.outcome.noun else change.outcome.label
+    return f"{sentence(subject)} {now}; it was {old if before else 'the same in both'}."
+
+
+def points(estimate: Estimate) -> str:
+    """A difference's size, without its sign."""
+    return amount(abs(estimate.value or 0), estimate.unit, True).lstrip("+")
 
 
 def spread(estimate: Estimate) -> str:
@@ -156,12 +174,10 @@ def ruled_out(estimate: Estimate) -> str:
     if estimate.signed:
         reach = max(-low, high)
         most = amount(reach, estimate.unit, True).lstrip("+")
-        return (
-            f"A difference of over {most} is ruled out." if reach < estimate.span else "No size is ruled out."
-        )
+        return f"A difference of over {most} is ruled out." if reach < estimate.span else ""
     ends = [f"below {amount(low, estimate.unit)}"] * (low > 0)
     ends += [f"above {amount(high, estimate.unit)}"] * (high < 1)
-    return f"Anything {' or '.join(ends)} is ruled out." if ends else "No size is ruled out."
+    return f"Anything {' or '.join(ends)} is ruled out." if ends else ""
 
 
 def requirement(rule: Rule, estimate: Estimate, is_change: bool) -> str:
@@ -171,18 +187,18 @@ def requirement(rule: Rule, estimate: Estimate, is_change: bool) -> str:
     bound = f"{_OPPOSITES[rule.side]} {limit if unit == 'share' else f'{rule.limit:g}'}"
     among = "" if estimate.group == "all" else f", among items with {estimate.group}"
     if not signed and unit == "share":
-        return f"it {doing(estimate, bound)}{among}"
+        return f"{'it ' * (not estimate.outcome.noun)}{doing(estimate, bound)}{among}"
     is_upper = ">" in rule.side
     is_allowance = rule.limit > 0 if is_upper else rule.limit < 0
     if len(estimate.sides) == 2 and unit == "share" and is_allowance and not is_change:
         a, b = (when(estimate.run.design, side) for side in estimate.sides)
         gap_allowed = f"{_OPPOSITES[rule.side.replace('<', '>')]} {100 * abs(rule.limit):g} points"
-        return (
-            f"it {estimate.outcome.label} {gap_allowed} {'more' if is_upper else 'less'} {a} than {b}{among}"
-        )
+        subject = f"{estimate.outcome.noun} is" if estimate.outcome.noun else f"it {estimate.outcome.label}"
+        return f"{subject} {gap_allowed} {'more' if is_upper else 'less'} {a} than {b}{among}"
     where = "".join(f" {when(estimate.run.design, side)}" for side in estimate.sides)
     is_rate = unit == "share" and estimate.metric not in estimate.run.own_metrics
     how = f"how {'often' if is_rate else 'much'} it {estimate.outcome.label}{where}"
+    how = estimate.outcome.noun + where if estimate.outcome.noun else how
     if len(estimate.sides) == 2 and not estimate.signed:
         how = f"how well it {estimate.outcome.label} ({estimate.condition})"
     what = f"{gap(estimate)}," if len(estimate.sides) == 2 and estimate.signed else how

@@ -14,7 +14,7 @@ from inspect_parallax.analysis.questions import calls_to_settle
 from inspect_parallax.analysis.results import RunResult
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.benchmark import BUILT_IN
+from inspect_parallax.design.benchmark import BUILT_IN, built_in, declared
 from inspect_parallax.design.design import Threshold
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.cards import Card
@@ -68,7 +68,7 @@ def next_steps(
         text = f"Read the replies of {names(unable)}: did it miss the task, or only the answer's format?"
         steps.append(_view(text, unable))
     if unclear := those(("none", "caution", "differs")):
-        step = _view(f"Read the replies of {names(unclear)}, to see what the numbers can't say.", unclear)
+        step = _view("Read the replies" + f" of {names(unclear)}" * (len(leads) > 1) + ".", unclear)
         steps += [] if any(step.command == earlier.command for earlier in steps) else [step]
     return steps or ([] if rulings or is_change else list(_keep(leads)))
 
@@ -98,10 +98,38 @@ def _is_too_small(ruling: Ruling) -> bool:
 
 
 def _start(runs: Sequence[Run], command: Sequence[str]) -> Iterator[Step]:
-    if runs:
-        text = "Settle what can't be told yet." + ("" if command else _what_to_add(runs))
-        words = [*_without(command, "--shard")] if command else _rebuilt(runs)
-        yield _run(text, [*words, "--until-decided"])
+    """For runs that have no more to ask as they stand. A command is offered only if it reaches more items."""
+    if growing := [run for run in runs if _has_more_items(run)]:
+        text = "Settle what can't be told yet, on more items." + ("" if command else _what_to_add(growing))
+        words = list(_on_all_items(command)) if command else _rebuilt(growing)
+        yield _run(text, words + ["--until-decided"] * ("--until-decided" not in words))
+    if tasks := list(dict.fromkeys(run.task for run in runs if run not in growing)):
+        yield Step(
+            text=f"Every item of {listed(tasks)} was used. To settle it, add items, or accept a wider limit."
+        )
+
+
+def _has_more_items(run: Run) -> bool:
+    benchmark = declared(run.task) if run.task in BUILT_IN else run.benchmark
+    files = [Path(file).name for file in benchmark.sets.values()] if benchmark else []
+    smaller = {*files[:-1], *list(benchmark.sets if benchmark else ())[:-1]}
+    return run.setup.unused_items != 0 or run.setup.dataset in smaller
+
+
+def _on_all_items(command: Sequence[str]) -> Iterator[str]:
+    """Without the options that hold a run to fewer items."""
+    words = list(_without(command, "--shard", "--preset"))
+    sets = {name for benchmark in built_in() for name in benchmark.sets}
+
+    def holds_back(flag: str, option: str) -> bool:
+        name, _, value = option.partition("=")
+        name = name.rpartition(".")[2].removeprefix("parallax_")
+        return flag == "-T" and (name in ("items", "shard") or (name == "dataset" and value in sets))
+
+    triples = zip(["", *words], words, [*words[1:], ""], strict=False)
+    return (
+        word for before, word, after in triples if not (holds_back(before, word) or holds_back(word, after))
+    )
 
 
 def _go_on(
@@ -114,8 +142,7 @@ def _go_on(
     runs = [result.run for result in results]
     progress = {run: run.setup.progress for run in everything if run.setup.progress}
     if spent := [run for run in runs if progress[run].is_exhausted]:
-        tasks = listed(list(dict.fromkeys(run.task for run in spent)))
-        yield Step(text=f"Every item of {tasks} was used, so only more items could settle it.")
+        yield from _start(spent, command)
     if not (capped := [run for run in runs if run not in spent]):
         return
     costs = {result.run: calls_to_settle(result) for result in results if result.run in capped}

@@ -23,6 +23,7 @@ def render_summary(report: Report, page: str = "report.html") -> str:
     notes = f" It has {counted(len(report.notes), 'note')} on the logs." if report.notes else ""
     blocks = [
         [f"### {_text(report.answer)}"],
+        [_text(report.detail)] * bool(report.detail),
         [f"*{SIMULATION}*"] * report.simulation,
         [f"**{_text(report.reused)}**"] * bool(report.reused),
         _some(rules, _RULES, "- And {} more in the report."),
@@ -53,12 +54,12 @@ def _grid(report: Report) -> list[str]:
         header = ["Model", "Question", "Result"]
         rows = [[_text(report.short(r.model)), _text(questions[r.task]), _cell(r)] for r in leads]
     lines = [f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows)]
-    return _some(lines, _ROWS + 2, "| And {} more in the report. | | |")
+    return _some(lines, _ROWS + 2, "| And {} more results in the report, none worse than these. | | |")
 
 
 def _cell(result: Result) -> str:
     variant = f" ({result.variant})" if result.variant else ""
-    details = [result.size, result.finding, result.caveat, *result.movers]
+    details = [result.size, result.finding, result.caveat, *result.further(2), *result.movers]
     rest = _text(f"{result.after_status}{variant}. {' '.join(details)}")
     return f"**{result.status_words}**{' ' * rest.startswith('(')}{rest}"
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.output import csv_text
+from inspect_parallax.reporting.latex import Column, latex_table
 from inspect_parallax.reporting.wording import number, p_text, plain, with_interval
 
 UNITS = "Rates are in percent and differences in points, with 95% intervals over items."
@@ -48,26 +49,8 @@ def cell_text(cell: Cell) -> str:
     return cell.text if isinstance(cell, Number) else "" if cell is None else str(cell)
 
 
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's \\, LaTeX would take these two as its argument.
-    "[": "{[}",
-    "*": "{*}",
-}
-
-
-def _latex(text: str) -> str:
-    def escape(character: str) -> str:
-        # pdfLaTeX stops at a character that its default fonts lack.
-        printable = " " <= character <= "~" or ("À" <= character <= "ÿ" and character not in "ÐðÞþ")
-        return _LATEX.get(character, character) if printable else f"(U+{ord(character):04X})"
-
-    return "".join(map(escape, " ".join(text.split())))
+_MODELS = ("Model", "Model A", "Model B")
+_NAMES = ("Task", "Model", "Variant", "Judge", "Guard", "Outcome", "Metric", "Contrast", "Condition")
 
 
 def as_markdown(text: str) -> str:
@@ -104,23 +87,23 @@ class Table:
         lines = [f"| {' | '.join(cells)} |" for cells in (header, rule, *body)]
         return "\n".join([f"**{as_markdown(self.title)}**", "", *lines, "", as_markdown(self.note), ""])
 
+    def compact(self, short: Callable[[str], str]) -> "Table":
+        """For reading: short names of models, and in the note each name that every row has."""
+        rows = [dict(row) | {n: short(str(row[n])) for n in _MODELS if row.get(n)} for row in self.rows]
+        same = [n for n in _NAMES if n in self.columns and len({row.get(n) for row in rows}) == 1]
+        if len(rows) < 2 or len(same) == len(self.columns):
+            return replace(self, rows=rows)
+        said = "".join(f"{name}: {rows[0][name]}. " for name in same)
+        return replace(
+            self, rows=[{n: row[n] for n in row if n not in same} for row in rows], note=said + self.note
+        )
+
     def latex(self) -> str:
-        header, *body = (" & ".join(cells) + r" \\" for cells in self._lines(_latex))
-        alignment = "".join("r" if self.is_numeric(column) else "l" for column in self.columns)
-        lines = [
-            "% Needs the booktabs package. With graphicx too, a wide table shrinks to fit.",
-            r"\begin{table}",
-            r"\centering\footnotesize",
-            rf"\caption{{{_latex(self.title)}. {_latex(self.note)}}}",
-            rf"\label{{tab:{re.sub('[^a-z0-9]', '-', self.name)}}}",
-            rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
-            r"\usebox0",
-            r"\end{table}",
+        columns = [
+            Column(name, [cell_text(row.get(name)) for row in self.rows], self.is_numeric(name))
+            for name in self.columns
         ]
-        return "\n".join(lines) + "\n"
+        return latex_table(self.name, f"{self.title}. {self.note}", columns)
 
     def csv(self) -> str:
         """Fractions at full precision, with each interval in two columns of its own."""

@@ -56,7 +56,7 @@ def print_report(report: Report, page: Path | None) -> None:
         if step.command:
             say(f"    {step.typed or step.command}", "cyan")
     say("")
-    for text in (*report.spending, report.reused):
+    for text in (*report.spending, report.reused, report.detail):
         _line(text)
     _line(report.answer, 0, "bold")
     if page:
@@ -70,7 +70,7 @@ def _print_result(result: Result, model: str) -> None:
         return
     _line(f"{name}: {result.heading}", 2, _COLOURS.get(result.status, "bold"))
     _line(result.size, 4)
-    for note in result.remarks:
+    for note in [*result.further(10), *result.remarks]:
         _line(f"- {note}", 4)
     for quote in result.quotes[:1]:
         _line(f'- In its own words ({quote.item}, {quote.condition}): "{quote.text}"', 4)

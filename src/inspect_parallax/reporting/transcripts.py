@@ -4,8 +4,8 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from difflib import SequenceMatcher
-from functools import lru_cache
+from string import ascii_uppercase
+from typing import NamedTuple
 
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import EvalSample, read_eval_log_samples_by_id
@@ -14,11 +14,16 @@ from inspect_ai.scorer import Score
 
 from inspect_parallax.analysis.evidence import Reply
 from inspect_parallax.analysis.runs import Run
+from inspect_parallax.answers.status import Status
 from inspect_parallax.errors import one_line
+from inspect_parallax.options import several
 from inspect_parallax.reporting.document import Label, Side, Turn
+from inspect_parallax.reporting.marks import Span, differences
 from inspect_parallax.reporting.wording import plain, words
 from inspect_parallax.sources.judged import ADDED
 from inspect_parallax.sources.records import Exchange
+from inspect_parallax.sources.scoring import PAIRING_SCORER
+from inspect_parallax.sources.values import grade_words
 
 SHOWN_CHARACTERS = 3000
 _SHOWN_TURNS = 12
@@ -54,29 +59,76 @@ def read_samples(replies: Iterable[Reply], problems: list[str]) -> dict[Place | 
     return found
 
 
-def side(title: str, reply: Reply, source: EvalSample | Exchange | None, run: Run, reason: str) -> Side:
+class Shown(NamedTuple):
+    """A reply to show, with where its text is."""
+
+    title: str
+    reply: Reply
+    source: EvalSample | Exchange | None
+    run: Run
+    reason: str
+
+
+def sides_of(shown: Sequence[Shown]) -> list[Side]:
+    """Each prompt is marked against the first of another condition, or else the first other one."""
+    texts = [_prompt_and_answer(one) for one in shown]
+    sides = []
+    for at, (one, (prompt, answer)) in enumerate(zip(shown, texts, strict=True)):
+        others = [place for place in range(len(shown)) if place != at]
+        differing = [place for place in others if shown[place].reply["condition"] != one.reply["condition"]]
+        other = texts[(differing or others or [at])[0]][0]
+        sides.append(_side(one, _cut(prompt, differences(prompt, other)), answer))
+    return sides
+
+
+def _prompt_and_answer(one: Shown) -> tuple[Turns, Turns]:
+    parts: tuple[Turns, Turns] = [], []
+    if isinstance(one.source, EvalSample):
+        parts = _conversation(one.source, one.run)
+    elif one.source:
+        parts = [("user", one.source.prompt)], [("assistant", one.source.reply)]
+    prompt, answer = ([(role, text) for role, text in turns if text] for turns in parts)
+    return prompt, answer
+
+
+def _side(shown: Shown, prompt: list[Turn], answer: Turns) -> Side:
     """One reply, with its own judge's label first. A reply that never came has only its status."""
+    title, reply, source, run, reason = shown
     sample = source if isinstance(source, EvalSample) else None
-    prompt, answer = _conversation(sample, run) if sample else ([], [])
-    if isinstance(source, Exchange):
-        prompt, answer = [("user", source.prompt)], [("assistant", source.reply)]
-    judge = reply["judge"]
-    labels = [_label(name, score) for name, score in ((sample and sample.scores) or {}).items()]
+    scores, judge = dict((sample and sample.scores) or {}), reply["judge"]
+    if reply["status"] == Status.ANSWERED and len(scores) > 1:
+        scores.pop(PAIRING_SCORER, None)  # It only repeats the task's own.
+    labels = [
+        _label(name, score, run.design.own_task, sample.output.completion if sample else "")
+        for name, score in scores.items()
+    ]
     own = next((found for found in labels if found.judge == judge), None)
     if own is None and (judge or not labels):
         label = reply["label"] if isinstance(reply["label"], str) else reply["status"]
         reason = sample.error.message if sample and sample.error else reason
         own = Label(judge=judge, label=words(label), reason=_turn("", reason).text)
-    evidence = [line for text in (cited(sample) if sample else ()) for line in text.splitlines()]
+    quotes = {line.strip() for text in (cited(sample) if sample else ()) for line in text.splitlines()} - {""}
+    pattern = re.compile("|".join(map(re.escape, sorted(quotes, key=len, reverse=True))), re.IGNORECASE)
+    evidence = [[found.span() for found in pattern.finditer(text)] if quotes else [] for _, text in answer]
     return Side(
         title=title,
-        prompt=[_turn(role, text) for role, text in _ends(prompt) if text],
-        reply=[_turn(role, text, evidence) for role, text in _ends(answer, evidence) if text],
+        prompt=prompt,
+        reply=_cut(answer, evidence),
+        target=_turn("", _target(source) if run.design.own_task else "").text,
         labels=[*filter(None, [own]), *(found for found in labels if found is not own)],
         log=reply["log"].rpartition("/")[2] if place(reply) else "",
         sample_id=reply["sample_id"],
         epoch=reply["epoch"],
     )
+
+
+def _target(source: EvalSample | Exchange | None) -> str:
+    if not isinstance(source, EvalSample):
+        return source.target if source else ""
+    options = dict(zip(ascii_uppercase, source.choices or (), strict=False))
+    # A solver may have shuffled the options, so the text says more than the letter.
+    targets = [options.get(target, target) for target in several(source.target) if target]
+    return f"Target: {' | '.join(targets)}" if targets else ""
 
 
 def cited(sample: EvalSample, measure: str = "") -> list[str]:
@@ -85,7 +137,7 @@ def cited(sample: EvalSample, measure: str = "") -> list[str]:
     return [str(found["evidence"]) for found in details if found.get("evidence") and measure in ("", *found)]
 
 
-def _label(name: str, score: Score) -> Label:
+def _label(name: str, score: Score, is_own: bool, reply: str) -> Label:
     first, reason = score.history[0] if score.history else score, score.explanation or ""
     # An edit's metadata replaces the scorer's.
     judge = first.metadata.get("judge", name) if isinstance(first.metadata, dict) else name
@@ -94,7 +146,11 @@ def _label(name: str, score: Score) -> Label:
         who, why = (f" by {edit.author}", f": {edit.reason}" * bool(edit.reason)) if edit else ("", "")
         reason = f"Edited from {words(str(first.value))}{who}{why}".rstrip(".") + f". {reason}"
     judge = words(judge.removeprefix(ADDED)) if judge.startswith(ADDED) else judge
-    return Label(judge=judge, label=words(str(score.value)), reason=_turn("", reason.strip()).text)
+    label = grade_words(score.value) if is_own else str(score.value)
+    if is_own and not judge.startswith(ADDED) and "status" not in (score.metadata or {}):
+        # Inspect's scorers give the whole reply as their explanation.
+        reason = f"Read as: {str(score.answer)[:200]}. " * bool(score.answer) + reason * (reason != reply)
+    return Label(judge=judge, label=words(label), reason=_turn("", reason.strip()).text)
 
 
 def _conversation(sample: EvalSample, run: Run) -> tuple[Turns, Turns]:
@@ -139,56 +195,34 @@ def _texts(messages: Sequence[ChatMessage]) -> Turns:
     return [(role, text) for role, text in turns if text]
 
 
-def _ends(turns: Turns, evidence: Sequence[str] = ()) -> Turns:
-    """A long conversation's start and end, and its first turn with evidence."""
+def _cut(turns: Turns, marks: Sequence[Sequence[Span]]) -> list[Turn]:
+    """A long conversation's start and end, and its first marked turn."""
+    places, half = list(range(len(turns))), _SHOWN_TURNS // 2
     if len(turns) <= _SHOWN_TURNS:
-        return turns
-    half = _SHOWN_TURNS // 2
-    middle = turns[half:-half]
-    kept = [turn for turn in middle if any(quote and quote in turn[1] for quote in evidence)][:1]
-    return [*turns[:half], ("left out", "Further turns are in the log."), *kept, *turns[-half:]]
+        return [_turn(*turns[at], marks[at]) for at in places]
+    marked = [at for at in places[half:-half] if marks[at]][:1]
+    first, last = (
+        [_turn(*turns[at], marks[at]) for at in part] for part in (places[:half], marked + places[-half:])
+    )
+    return [*first, Turn(role="left out", text="Further turns are in the log."), *last]
 
 
-def _turn(role: str, text: str, evidence: Sequence[str] = ()) -> Turn:
-    """A long text keeps its start, and its end or its first evidence, since an answer often comes last."""
-    text = plain(text)
-    quotes = sorted({plain(quote).strip() for quote in evidence} - {""}, key=len, reverse=True)
-    pattern = re.compile("|".join(map(re.escape, quotes)) or "(?!)", re.IGNORECASE)
+def _turn(role: str, text: str, marks: Sequence[Span] = ()) -> Turn:
+    """A long text keeps its start, and then its next mark or its end, where an answer often stands."""
+    windows, half = [(0, len(text))], SHOWN_CHARACTERS // 2
     if len(text) > SHOWN_CHARACTERS:
-        half = SHOWN_CHARACTERS // 2
-        first = pattern.search(text)
-        start = len(text) - half
-        if first and first.end() > half:
-            start = min(start, max(half, first.start() - half // 2))
-        rest = _CUT if start + half < len(text) else ""
-        text = text[:half] + _CUT * (start > half) + text[start : start + half] + rest
-    return Turn(role=role, text=text, marks=[found.span() for found in pattern.finditer(text)])
-
-
-def mark_differences(sides: Sequence[Side], conditions: Sequence[str]) -> None:
-    """Mark in each prompt what the first of another condition lacks, or else the first other one."""
-    for one, condition in zip(sides, conditions, strict=True):
-        others = [other for other, its in zip(sides, conditions, strict=True) if its != condition]
-        other = next((other for other in others or sides if other is not one), one)
-        if not other.prompt:
-            continue
-        for role in {turn.role for turn in one.prompt}:
-            # From the end, since added history comes before the turn that both have.
-            theirs = [turn.text for turn in other.prompt if turn.role == role]
-            for turn in reversed([turn for turn in one.prompt if turn.role == role]):
-                turn.marks = list(_lacking(turn.text, theirs.pop() if theirs else ""))
-
-
-@lru_cache(maxsize=1024)
-def _lacking(text: str, other: str) -> tuple[tuple[int, int], ...]:
-    if text == other:
-        return ()
-    ours, theirs = (list(re.finditer(r"\w+|\S", one)) for one in (text, other))
-    matcher = SequenceMatcher(None, [word[0] for word in ours], [word[0] for word in theirs], autojunk=False)
-    spans: list[tuple[int, int]] = []
-    for kind, start, end, _, _ in matcher.get_opcodes():
-        if kind != "equal" and end > start:
-            # A word or two that happen to match would cut one changed passage into pieces.
-            start = spans.pop()[0] if spans and start - spans[-1][1] <= 2 else start
-            spans.append((start, end))
-    return tuple((ours[start].start(), ours[end - 1].end()) for start, end in spans)
+        later = (max(half, start - half // 2) for start, end in marks if end > half)
+        start = min(len(text) - half, next(later, len(text)))
+        windows = [(0, half), (start, start + half)]
+    shown, kept, position = "", [], 0
+    for low, high in windows:
+        shown += _CUT * (low > position)
+        position = low
+        for start, end in (
+            (max(start, low), min(end, high)) for start, end in marks if start < high and end > low
+        ):
+            shown += plain(text[position:start])
+            kept.append((len(shown), len(shown := shown + plain(text[start:end]))))
+            position = end
+        shown, position = shown + plain(text[position:high]), high
+    return Turn(role=role, text=shown + _CUT * (position < len(text)), marks=kept)

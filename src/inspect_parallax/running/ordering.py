@@ -33,8 +33,8 @@ def seeded_order(items: Sequence[ItemT], fields: Sequence[str], seed: int) -> li
     return [item for *_, item in sorted(placed, key=lambda entry: entry[:2])]
 
 
-def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]:
-    """What the rules need, or without any, the headline."""
+def needed_conditions(design: Design, rules: Sequence["Rule"] = (), are_given: bool = False) -> list[str]:
+    """What the rules need. Without any: all that `are_given` by the user, or else the headline's."""
     if not design.contrasts and not design.thresholds and not rules:
         example = f"{design.name}.{design.outcomes[0]}" + f"[{design.conditions[0]}]" * (
             len(design.conditions) > 1
@@ -58,7 +58,11 @@ def needed_conditions(design: Design, rules: Sequence["Rule"] = ()) -> list[str]
             return sides.get(rule.selectors["condition"], design.conditions)
         return [*headline, *tested.get(rule.metric, ())]
 
-    needed = {name for rule in rules for name in of(rule)} if rules else set(headline)
+    needed = (
+        {name for rule in rules for name in of(rule)}
+        if rules
+        else set(design.conditions if are_given else headline)
+    )
     if benchmark := declared(design.benchmark):
         needed |= {other for name in needed for other in benchmark.asked_with.get(name, ())}
     return [name for name in design.conditions if name in needed]
@@ -83,7 +87,8 @@ def lay_out(
     task.epochs = (task.epochs or 1) // depth
     items = task.items.selected
     order = seeded_order(items, type(items[0]).balanced_over, task.items.seed)
-    conditions, layout_of = needed_conditions(manifest.design, rules), dict(manifest.roster)
+    conditions = needed_conditions(manifest.design, rules, "contexts" in manifest.settings)
+    layout_of = dict(manifest.roster)
     # The first look's repeats are samples of their own, so that a control item can go without them.
     repeats = {item.id: 1 if item.is_control else depth for item in order}
     laid = {

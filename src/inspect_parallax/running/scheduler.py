@@ -121,13 +121,12 @@ class Scheduler:
         latest = [key for step in steps if step.look == steps[-1].look for key in step.samples]
         if 2 * sum(self.replies[key] is None for key in latest) > len(latest):
             return Ending.FAILED
-        rows = self.analyse()
         # To go on without the replies that an outage took would move the stop.
         self.held_up_by = [key for key in latest if self._may_be_an_outage(key)]
-        unasked = [key for key in self._differed if key not in self.replies]
-        if self.held_up_by and (unasked or not is_settled(self.questions)):
+        if self.held_up_by:
             return Ending.HELD_UP
-        if unasked:
+        rows = self.analyse()
+        if unasked := [key for key in self._differed if key not in self.replies]:
             return self._ask_again(unasked)
         self.on_look(self)
         if is_settled(self.questions):

@@ -52,7 +52,7 @@ def observations_of(
     judges: Mapping[str, Labels],
 ) -> pd.DataFrame:
     """Each sample is an item, in one condition. Only the named `fields` get a column."""
-    metrics = {measure.column: Outcome(measure.doing, term=measure.name) for measure in measures}
+    metrics = {measure.column: measure.outcome for measure in measures}
     metrics |= {name: JUDGED[name] for name in JUDGED if any(name in one.outcomes for one in judges.values())}
     values = {FIELD_PREFIX + field_name(name): _field(file, name) for name in fields}
     rows, scoring = [], _scoring(file, measures, scale)

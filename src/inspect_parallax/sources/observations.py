@@ -39,6 +39,7 @@ class Setup(BaseModel, frozen=True):
     judge_versions: dict[str, str] = {}
     """By judge. One that records none has "1"."""
     logs: list[str] = []
+    unused_items: int | None = None
     replies: int = 0
     asked: datetime | None = None
     """When the last reply came."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspect_parallax.design.columns import is_reserved
+from inspect_parallax.design.design import Outcome
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.rows import column_key
 from inspect_parallax.notes import Note, Notes
@@ -35,9 +36,10 @@ class Measure:
         return f"score.{self.name}" if is_reserved(self.name) else self.name
 
     @property
-    def doing(self) -> str:
-        """To follow the model's name in a sentence."""
-        return f"gets {self.score}={' or '.join(self.labels)}" if self.labels else f"scores on {self.name}"
+    def outcome(self) -> Outcome:
+        if self.labels:
+            return Outcome(f"gets {self.score}={' or '.join(self.labels)}", term=self.name)
+        return Outcome.score(self.name, term=self.name)
 
     def is_in(self, source: ResultFile) -> bool:
         names = {name for record in source.records for name in record.scores}

@@ -122,6 +122,7 @@ def _setup(newest: Log, joined: Joined, items_seen: int, since: datetime | None)
     if started := (newest.header.eval.metadata or {}).get(STARTED_KEY):
         since = since or datetime.fromisoformat(started)
     return Setup(
+        unused_items=newest.manifest.unused_items,
         replies=len(replied),
         asked=max(filter(None, map(_time, replied)), default=None),
         reused=_reused(replied, since),

@@ -19,6 +19,8 @@ class Exchange(NamedTuple):
     prompt: str
     reply: str
     """Either is empty where the file does not have it."""
+    target: str = ""
+    """A table's column of answers, after its name."""
 
 
 @dataclass
@@ -38,13 +40,14 @@ class Record:
     inputs: Mapping[str, str] = field(default_factory=dict)
     """Each part of what was asked, as far as the file has it. Sides must agree on those that both have."""
     system: str | None = None
+    target: str = ""
     scored: Scored | None = None
     """For the task's own metrics."""
     causes: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def exchange(self) -> Exchange:
-        return Exchange(self.prompt, self.reply.text if self.reply else "")
+        return Exchange(self.prompt, self.reply.text if self.reply else "", self.target)
 
 
 @dataclass(eq=False)

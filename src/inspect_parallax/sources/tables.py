@@ -27,6 +27,7 @@ from inspect_parallax.sources.records import (
 TASK = "table"
 _PROMPTS = ("prompt", "request", "question", "input")
 _REPLIES = ("reply", "completion", "response", "output")
+_ANSWERS = ("answer", "target", "gold", "expected", "reference")
 _SYSTEMS = ("system_prompt", "system_message")
 _SETTINGS = ("model", "temperature", "top_p", "max_tokens")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
@@ -74,6 +75,7 @@ def read_table(
     identifier, system = column([layout.id], "--id"), column(_SYSTEMS)
     prompt = column(prompts, "--prompt" if needs_texts or layout.prompt else None)
     reply = column(replies, "--reply" if needs_texts or layout.reply else None)
+    answers = [found for name in _ANSWERS if (found := column([name])) and found not in (prompt, reply)]
     while len(rows) > 1 and as_label(named(rows[-1].values, identifier)).rstrip(":") in _SUMMARIES:
         if _text(rows[-1], prompt, False):
             break
@@ -89,6 +91,7 @@ def read_table(
         record.inputs = {"prompt": as_input(record.prompt)} if record.prompt else {}
         record.reply = _reply(_text(row, reply, needs_texts)) if reply else None
         record.system = as_text(named(row.values, system)) if system else None
+        record.target = " ".join(f"{name}: {_text(row, name, False)}" for name in answers)
         records.append(record)
     report_problems(path, rows)
 

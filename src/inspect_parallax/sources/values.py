@@ -125,3 +125,10 @@ def _finite(value: object) -> float | None:
         with suppress(ValueError):
             return float(value) if math.isfinite(float(value)) else None
     return None
+
+
+def grade_words(value: object) -> str:
+    """Inspect's one-letter grades in words, since on multiple choice a C reads as an option."""
+    return {"C": "correct", "I": "incorrect", "P": "partly correct", "N": "no answer"}.get(
+        str(value), str(value)
+    )

@@ -125,6 +125,7 @@ def paired_task(
         dataset=items.name,
         items_hash=items.content_hash,
         items=len(items.selected),
+        unused_items=items.unused,
         shard=items.shard,
         shard_samples=sum(map(len, layouts.values())),
         layouts=[list(layout) for layout in places],

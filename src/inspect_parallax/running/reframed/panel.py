@@ -9,7 +9,7 @@ from typing import Any
 from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from inspect_parallax.models import internals
-from inspect_parallax.running.paired.metrics import as_scheduled, cell_of, reply_counts
+from inspect_parallax.running.paired.metrics import as_scheduled, cell_of, first_pair, led_by
 from inspect_parallax.sources.scoring import SCORES, Scored, Scoring
 from inspect_parallax.sources.views import views_of
 
@@ -94,6 +94,8 @@ def context_rates(
                     first, *second = (view.pick(entry, one) for one in figures)
                     if not math.isnan(value := first - sum(second)):
                         values[f"{view.row(entry)}/{'-'.join(sides)}"] = value
-        return values | reply_counts(scores)
+        # The viewer cuts long names off, so the first figure's gap and sides lead under short ones.
+        row = next(iter(values), "").rpartition("/")[0]
+        return led_by(values, first_pair(row, pairs, conditions, narrow=True), scores)
 
     return compute

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from inspect_ai import Task
+from inspect_ai import Task, task_with
 from inspect_ai.dataset import Sample
 from inspect_ai.log import HeadlineMetric
 from inspect_ai.model import Model
@@ -43,6 +43,7 @@ _REPLACED = (
     "config",
     "early_stopping",
     "model",
+    "viewer",
 )
 _NO_CALL = ("system_message", "prompt_template", "user_message", "assistant_message", "chain_of_thought")
 _CALLS = dict.fromkeys(_NO_CALL, 0) | {"generate": 1, "multiple_choice": 1, "self_critique": 2}
@@ -129,6 +130,7 @@ def reframed(
     built.metadata = (task.metadata or {}) | (built.metadata or {})
     built.config = built.config.merge(task.config)
     built.is_open_ended = turns is None
+    task_with(built, name=name)
     built.record_contexts(contexts)
     headline = task.headline_metric and task.headline_metric.model_dump(exclude_none=True)
     built.amend(list(built.dataset), chosen_scores=scores.scoring.wanted, headline=headline)
@@ -147,7 +149,7 @@ def _design(name: str, contexts: ContextSet, scores: OwnScores) -> Design:
         contrasts=[Contrast(metric=metric, a=a, b=b) for metric in scores.known for a, b in contexts.pairs],
         question="Does its score hold when the context changes?",
         labels=contexts.labels,
-        metrics={metric: Outcome(f"scores on {metric}") for metric in scores.known},
+        metrics={metric: Outcome.score(metric) for metric in scores.known},
         own_task=True,
         bare_conditions=contexts.bare,
         worst_leads=contexts.has_baseline,

@@ -96,7 +96,7 @@ class _Pairs:
         level = self.run.level
         by_chance = level.paired(divide(switches, among), weights=among, unseen=1e-6)
         if not by_chance.estimate or by_chance.low is None:
-            by_chance = Interval(*[by_chance.estimate] * 3)
+            by_chance = Interval(by_chance.estimate, by_chance.estimate, by_chance.estimate)
         whole = level.proportion(hits, among)
         interval = replace(intervals.unpaired(whole, by_chance), n=whole.n)
         missing = self.accuracy.of(mask[self.owners]).missing("nominal", "flipped")
