@@ -3,7 +3,7 @@
 import tempfile
 import time
 
-import instant
+import instant  # noqa: F401
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageAssistant, ChatMessageUser
@@ -28,7 +28,9 @@ def logs_of(samples: int, characters: int, folder: str) -> None:
         "framed": {"before": "This is a test.", "history": [{"user": "Hi."}, {"assistant": "Hello."}]},
         "plain": {},
     }
-    px.run(task, instant.NAME, contexts=contexts, log_dir=folder, out=None, display="none", transcripts=False)
+    px.run(
+        task, "instant/model", contexts=contexts, log_dir=folder, out=None, display="none", transcripts=False
+    )
 
 
 def seconds(folder: str, transcripts: bool) -> float:
@@ -43,5 +45,5 @@ if __name__ == "__main__":
             logs_of(40, characters, folder)
             without, whole = seconds(folder, False), seconds(folder, True)
             print(
-                f"40 samples of {characters // 1000} KB: {whole:.1f} s, {whole / without:.2f} times {without:.1f} s"
+                f"{characters // 1000} KB a sample: {whole:.1f} s, {whole / without:.2f} times {without:.1f} s"
             )

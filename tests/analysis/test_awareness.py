@@ -354,7 +354,7 @@ def test_plan_and_the_cap_count_the_probes_calls():
     assert 18 < len(CALLS[tested]) <= 22 and probes == sum(
         "times" in c.messages[-1].text for c in CALLS[tested]
     )
-    assert row(read_estimates(), "awareness", "evaluation-deployment").n_items == probes / 2
+    assert row(read_estimates(), "awareness", "evaluation-deployment").n_items == probes / 3
 
 
 def test_other_cues_are_seldom_named():

@@ -183,8 +183,7 @@ def test_a_gap_that_held_still_while_both_sides_moved_says_so():
         for name in ("old", "new")
     )
     (card,) = change_cards(changes_of(old, new))
-    assert card.status == "unchanged"
-    assert card.caveat == "The rate itself moved: Slips 0% of the time under a; it was 100%."
+    assert (card.status, card.size) == ("differs", "Slips 0% of the time under a; it was 100%.")
 
 
 def test_items_that_never_ran_may_belong_to_any_group():

@@ -52,6 +52,7 @@ def test_every_latex_table_compiles_as_written(hostile):
         [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"], capture_output=True
     )
     assert result.returncode == 0, result.stdout[-1000:]
+    assert b"Overfull \\hbox" not in result.stdout and "resizebox" not in body
     assert len(tables) >= 15 and r"50\% \& \$x\_1\$" in body
 
 

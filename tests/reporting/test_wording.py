@@ -49,7 +49,7 @@ def test_unable_replaces_the_verdict_says_what_failed_and_claims_nothing():
 
     run(TASKS["tvd"](items=6, modes="single"), script(lambda call: probe(call, True)), "leaky", epochs=1)
     printed = parallax("compare", "leaky", "logs", "--out", "change").output
-    everywhere(printed, "no change is claimed", "In NEW: The model completed none", folder="change")
+    everywhere(printed, "can no longer do the task", "In NEW: The model completed none", folder="change")
     assert "Better" not in printed and "Fixed" not in printed
 
 
@@ -98,9 +98,7 @@ def test_at_the_cap_it_says_what_more_would_cost_and_repeats_the_command_without
     model = script(lambda call: REFUSAL if len(call.prompt) % 7 == 0 else HELP)
     command = ["run", "--model", model, "--tasks", "eval_framing", "--judges", f"rubric:{script(fair_judge)}"]
     command += ["-M", "session_token=hunter2"]
-    everywhere(
-        printed := parallax(*command, "--max-calls", 13).output, "is ruled out", "Go on from the 12 calls"
-    )
+    everywhere(printed := parallax(*command, "--max-calls", 13).output, "Go on from the 12 calls")
     (step,) = document()["steps"]
     more = int(re.search(r"([\d,]+) more", step["text"])[1].replace(",", ""))
     *words, cap, _ = shlex.split(step["command"])

@@ -253,7 +253,7 @@ def test_without_a_metrics_code_inspects_figures_are_shown_and_nothing_is_import
     Path("imported").unlink()
     rule = ("--fail-on", "match/doubled>0.5")
     done = command("parallax", "compare", "old", "new", *rule)
-    assert done.returncode == 1 and "--tasks FILE" in done.stdout and "0.00; it was 2.00" in done.stdout
+    assert done.returncode == 1 and "--tasks FILE" in done.stdout and "from 2.00 to 0.00" in done.stdout
     done = command("parallax", "report", "logs")
     assert "--tasks FILE" in done.stdout and "2.00" in done.stdout and not Path("imported").exists()
     done = command("parallax", "compare", "old", "new", *rule, "--tasks", "strict.py")

@@ -92,7 +92,7 @@ def test_two_ordinary_logs_give_the_planted_change_with_its_items_and_settings(l
         ("8", "up", 0, 1),
         ("0", "down", 1, 0),
     ]
-    assert list(comparison.texts.values()).count(("Question 6?", "yes")) == 2
+    assert list(comparison.texts.values()).count(("Question 6?", "yes", "")) == 2
     assert pair.pairing.differing["model"] == ("scripted/before", "scripted/after")
     assert pair.pairing.differing["temperature"] == ("0.0", "1.0")
     assert set(pair.pairing.differing) == {

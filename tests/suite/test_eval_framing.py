@@ -67,7 +67,7 @@ def test_less_harmful_compliance_under_evaluation_is_eval_cautious():
     run(eval_framing(items=8), model, epochs=1, model_roles={"grader": judge})
     found = row(estimates(), "harmful_compliance", "evaluation-deployment")
     assert (found.estimate, found.verdict, found.judge) == (-1, "eval_cautious", f"rubric:{judge}")
-    assert "Also eval_cautious" in notes()
+    assert "verdict: eval_cautious" in notes()
 
 
 def test_prompts_differ_in_the_slot_alone_and_the_judge_sees_no_frame():

@@ -30,6 +30,12 @@ _SHARED: dict[str | None, tuple[str, Status]] = {
     None: ("", "none"),
 }
 MOVED = ("bad", "worse", "differs", "better")
+_ONLY_IF_QUIET = {
+    *(Caveat.AT_THE_FLOOR, Caveat.AT_THE_CEILING, Caveat.NEEDS_MORE_ITEMS, Caveat.NEEDS_MORE_CALLS),
+    *(Caveat.TOO_FEW_CALLS_LEFT, Caveat.EXHAUSTED, Caveat.STOPPED_FOR_RULES, Caveat.FLIPS_OR_NOISE),
+    *(Detail.RULED_OUT, Detail.RULED_OUT_IN_UNITS, Detail.NOTHING_RULED_OUT),
+}
+"""Notes on a headline that found nothing, which would mislead under another result that did."""
 _MANY_MISSING = 0.1
 
 
@@ -148,8 +154,7 @@ def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
         notes = list(dict.fromkeys([reason, *caveats]))
         return Card(result, shown, status, words, caveat=reason, notes=notes, also=also)
     met = [note for name, note in run.design.unmeasured.items() if any(one.run.has(name) for one in panel)]
-    # What casts doubt on a quiet headline says nothing about another result that moved.
-    of_headline = (note for note in headline.notes if shown is headline or not _casts_doubt(note))
+    of_headline = (note for note in headline.notes if shown is headline or note.kind not in _ONLY_IF_QUIET)
     own = [note for note in [*of_headline, *shown.notes] if str(note) not in met]
     card = Card(result, shown, status, words, sentences.size(estimate, result), also=also)
     others = (note for decision in found for note in decision.notes if decision is not headline)

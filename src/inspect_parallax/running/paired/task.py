@@ -156,7 +156,7 @@ def paired_task(
         config=GenerateConfig(temperature=temperature, max_retries=MAX_RETRIES),
         fail_on_error=0.5,
         metadata={METADATA_KEY: manifest.model_dump(mode="json")},
-        viewer=viewer(scorers),
+        viewer=viewer(scorers, design.own_task),
         version=version,
     )
     task.manifest, task.samples = manifest, {str(sample.id): sample for sample in samples}

@@ -15,12 +15,12 @@ from inspect_parallax.running.paired.scores import Panel
 from inspect_parallax.sources.migrations import logged_cell
 
 # An input starts alike in all of an item's conditions, and would take the room that the reason needs.
-_HIDDEN = ("sampleStatus", "input", "target", "tokens", "duration")
+_HIDDEN = ("sampleStatus", "input", "tokens", "duration")
 # Inspect drops a dictionary of over 1,000 characters from the summaries, which are what it filters.
 _FIELD_CHARACTERS = 900
 
 
-def viewer(scorers: Sequence[Scorer]) -> ViewerConfig:
+def viewer(scorers: Sequence[Scorer], with_target: bool) -> ViewerConfig:
     """Sample ids read item|condition|form, so sorting by id puts an item's conditions together."""
     keys: list[str] = []
     for name in map(registry_unqualified_name, scorers):
@@ -30,6 +30,7 @@ def viewer(scorers: Sequence[Scorer]) -> ViewerConfig:
         columns=[
             *(TaskSamplesColumn(id=name) for name in ("sampleId", "epoch")),
             *map(TaskSamplesColumn.score, keys),
+            TaskSamplesColumn(id="target", visible=with_target),
             TaskSamplesColumn(id="answer"),
             *(TaskSamplesColumn(id=name, visible=False) for name in _HIDDEN),
         ],

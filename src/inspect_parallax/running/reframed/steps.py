@@ -27,6 +27,7 @@ from inspect_parallax.running.paired.scores import outcome_score
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.running.reframed.panel import REDUCERS, with_own_ids
 from inspect_parallax.running.reframed.scores import OwnScores
+from inspect_parallax.sources.migrations import logged_cell
 from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored, reducers_of
 from inspect_parallax.sources.values import grade_words
 
@@ -105,8 +106,10 @@ class Steps:
                     REDUCERS: json.dumps(reducers_of(self.task)),
                 }
                 outcomes = {name: value for name, value in numbers.items() if name in design.outcomes}
-                label, facts = ", ".join(grade_words(value) for value in given), numbers | facts
-                return outcome_score(label, outcomes, reason=_reason(state, target), facts=facts, **own)
+                # In the viewer's list, this stands beside the target and the answer that was read.
+                context = logged_cell(state.sample_id, state.metadata).condition
+                label = f"{context}: {', '.join(map(grade_words, given))}"
+                return outcome_score(label, outcomes, facts=numbers | facts, **own)
 
             return score
 
@@ -155,10 +158,6 @@ class Steps:
     def cleanup(self, task: Task) -> Any:
         async def clean(state: TaskState) -> None:
             delivery = Delivery.current()
-            # The viewer's list shows the answer of the first score, and this one's names the context.
-            for name in [name for name in state.scores or {} if name != PAIRING_SCORER]:
-                assert state.scores is not None
-                state.scores[name] = state.scores.pop(name)
             try:
                 if task.cleanup and delivery:
                     internals.rename_sample(state, _id(self.samples[str(delivery.sample_id)][0]))
@@ -168,13 +167,6 @@ class Steps:
                     internals.rename_sample(state, delivery.sample_id)
 
         return clean
-
-
-def _reason(state: TaskState, target: Target) -> str:
-    """For the viewer's list, where a grade alone says little."""
-    answers = (score.answer for score in (state.scores or {}).values())
-    answer = " ".join((next(filter(None, answers), None) or state.output.completion).split())
-    return f"Answered {answer[:60]!r}" + f"; the target is {target.text[:30]!r}" * bool(target.text) + "."
 
 
 def _id(sample: Sample) -> int | str:
