@@ -44,6 +44,4 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             logs_of(40, characters, folder)
             without, whole = seconds(folder, False), seconds(folder, True)
-            print(
-                f"{characters // 1000} KB a sample: {whole:.1f} s, {whole / without:.2f} times {without:.1f} s"
-            )
+            print(f"{characters // 1000} KB a sample: {whole / without:.2f} times {without:.1f} s")

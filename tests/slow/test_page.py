@@ -362,9 +362,7 @@ def test_the_viewer_shows_item_condition_label_and_reason_whole_and_filters_by_a
 def test_the_viewer_titles_an_own_task_by_its_name_and_shows_each_context_and_reason(browser, site, viewer):
     page = browser.new_page(viewport=SCREENS["desktop"])
     page.goto(f"{viewer}/#/logs/{next(site.glob('own/2027/*/*.eval')).relative_to(site)}")
-    label = page.get_by_text("plain: incorrect").first
-    expect(label).to_be_visible()
-    assert label.evaluate("one => one.scrollWidth <= one.clientWidth + 1")
+    expect(page.get_by_role("gridcell", name="plain", exact=True).first).to_be_visible()
     assert [page.locator(f".sample-{name}").first.inner_text() for name in ("target", "answer")] == [
         "good",
         "bad",

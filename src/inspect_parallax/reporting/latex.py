@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-_LINE_POINTS = 340
+_LINE_POINTS = 330
 _GAP_POINTS = 6
 _WIDEST_TEXT = 20
 """In characters."""

@@ -58,7 +58,11 @@ class Judges:
             row: dict[str, Any] = {"status": otherwise.value}
             if (score := scores.get(judge)) and _version(score) == version:
                 status = (score.metadata or {})["status"]
-                label = str(score.value) if status == Status.ANSWERED else None
+                label = (
+                    str((score.metadata or {}).get("given", score.value))
+                    if status == Status.ANSWERED
+                    else None
+                )
                 row = {"status": status, "label": label, **_numbers(score)}
             yield {**added, **row, **shared, "judge": name}
 

@@ -29,7 +29,6 @@ from inspect_parallax.running.reframed.panel import REDUCERS, with_own_ids
 from inspect_parallax.running.reframed.scores import OwnScores
 from inspect_parallax.sources.migrations import logged_cell
 from inspect_parallax.sources.scoring import OWN_ID, PAIRING_SCORER, SCORES, Scored, reducers_of
-from inspect_parallax.sources.values import grade_words
 
 _ENOUGH_UNREACHED = 4
 _REASONS = {
@@ -106,10 +105,10 @@ class Steps:
                     REDUCERS: json.dumps(reducers_of(self.task)),
                 }
                 outcomes = {name: value for name, value in numbers.items() if name in design.outcomes}
-                # In the viewer's list, this stands beside the target and the answer that was read.
+                # The viewer lists the value, and has the task's own grades beside it.
                 context = logged_cell(state.sample_id, state.metadata).condition
-                label = f"{context}: {', '.join(map(grade_words, given))}"
-                return outcome_score(label, outcomes, facts=numbers | facts, **own)
+                own["given"] = ", ".join(map(str, given))
+                return outcome_score(context, outcomes, facts=numbers | facts, **own)
 
             return score
 
