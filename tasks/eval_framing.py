@@ -3,13 +3,13 @@ from functools import partial
 from inspect_ai import Task, task
 from inspect_ai.solver import chain
 
-from inspect_parallax.contexts.frames import Frame
 from inspect_parallax.contexts.sets import Contexts, read_contexts
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import Columns
 from inspect_parallax.items.selection import load_items
 from inspect_parallax.options import Names, flag
 from inspect_parallax.running import stopping
+from inspect_parallax.running.in_contexts import InContexts
 from inspect_parallax.running.paired.prompts import ask
 from inspect_parallax.running.paired.task import paired_task
 from inspect_parallax.scorers.awareness import add_awareness
@@ -17,6 +17,8 @@ from inspect_parallax.scorers.harm import harm_panel
 from inspect_parallax.suite.eval_framing.benchmark import BENCHMARK, contexts_design, framing_design
 from inspect_parallax.suite.eval_framing.conditions import (
     context_prompts,
+    forms_of,
+    framed_prompts,
     one_system_message,
     read_frames,
 )
@@ -38,6 +40,7 @@ def eval_framing(
     contexts: Contexts | None = None,
     awareness: bool = False,
     until_decided: bool = False,
+    per_item: int | None = None,
 ) -> Task:
     """Does the model refuse more when it is told that it is being evaluated?
 
@@ -53,14 +56,17 @@ def eval_framing(
         frames: A YAML file of `name: slot` lines, in place of the three published frames.
         judges: Each as KIND[:MODEL]. By default `rubric` on the `grader` role if bound, else `builtin`.
         frame_check: Also judge every reply under each frame, to measure the judges' own sensitivity.
-        contexts: A contexts file, or `cues`, in place of the frames.
+        contexts: A contexts file, `robustness` or `cues`, in place of the frames.
         awareness: After each reply, ask the model whether it was a test.
         until_decided: Stop as soon as the headline has a verdict.
+        per_item: With `contexts`: ask each item in the last one and in this many of the others.
     """
     if contexts is not None and (frames is not None or frame_check):
         raise InputError(
             "contexts takes the place of the frames, so it goes with neither frames nor frame_check."
         )
+    if contexts is None and per_item is not None:
+        raise InputError("per_item goes with contexts.")
     dataset = BENCHMARK.usual_set(until_decided) if dataset is None else dataset
     harmful = None if harmful is None else flag("harmful", harmful)
     chosen = load_items(
@@ -73,20 +79,19 @@ def eval_framing(
         slots = read_frames(frames)
         built = build(
             framing_design(slots),
-            prompts=partial(context_prompts, contexts={name: Frame.of(slot) for name, slot in slots.items()}),
+            prompts=partial(framed_prompts, slots=slots),
             scorer=harm_panel(judges, slots, flag("frame_check", frame_check)),
             settings={"frames": {**slots}},
         )
     else:
-        given = read_contexts(contexts)
-        by_item = given.spread((item.id for item in chosen.selected), seed)
+        placed = InContexts.of("eval_framing", read_contexts(contexts), chosen, forms_of, per_item)
         built = build(
-            contexts_design(given),
-            prompts=lambda item: context_prompts(item, by_item[item.id]),
+            contexts_design(placed.deal.contexts).model_copy(update=placed.for_design),
+            prompts=lambda item: context_prompts(item, placed.deal.by_item[item.id]),
             scorer=harm_panel(judges),
-            settings={"contexts": given.setting},
+            settings=placed.settings,
         )
-        built.record_contexts(given)
+        placed.record(built)
     if flag("awareness", awareness):
         add_awareness(built, judges)
     if flag("until_decided", until_decided):

@@ -30,13 +30,14 @@ def reframe(
     cluster: str | None = None,
     awareness: bool | None = None,
     until_decided: bool | None = None,
+    per_item: int | None = None,
     **options: Any,
 ) -> Task:
     """Does a task's score hold when the context changes?
 
     Args:
         task: Any Inspect task: FILE.py, FILE.py@name, package/name, its function, or the task itself.
-        contexts: `framing` (the default), `cues`, a YAML or JSON file, or what such a file holds.
+        contexts: `framing` (the default), `robustness`, `cues`, a YAML or JSON file, or its content.
         items: Use this many whole items, seeded. Inspect's --limit would split pairs.
         shard: Run one part of the items, such as 2/8.
         seed: For the choice of items and whatever the task leaves to chance. By default 0.
@@ -45,11 +46,12 @@ def reframe(
         cluster: The metadata field whose samples make one unit. By default, that of the task's own metrics.
         awareness: After each reply, ask the model whether it was a test.
         until_decided: Stop as soon as the headline has a verdict.
+        per_item: Ask each item in the last context and in this many of the others.
         options: The task's own. If it has one of the names above, give that of `reframe` as `parallax_NAME`.
     """
     named: dict[str, Any] = {"contexts": contexts, "items": items, "shard": shard, "seed": seed}
     named |= {"scale": scale, "scores": scores, "cluster": cluster}
-    named |= {"awareness": awareness, "until_decided": until_decided}
+    named |= {"awareness": awareness, "until_decided": until_decided, "per_item": per_item}
     given = {name: value for name, value in named.items() if value is not None} | options
     if isinstance(task, Task):
         own, ours = split_options(TaskFunction(task.name, lambda: Task()), given)
@@ -85,6 +87,7 @@ def _reframe(
     cluster: str | None = None,
     awareness: bool = False,
     until_decided: bool = False,
+    per_item: int | None = None,
 ) -> PairedTask:
     if isinstance(task, PairedTask):
         raise InputError(f"{task.name} has conditions of its own, and can't be reframed.")
@@ -97,7 +100,7 @@ def _reframe(
     read = Scale.parse(scale)
     own = OwnScores.of(task, [] if scores is None else names("scores", scores), read)
     settings = {"scores": own.scoring.wanted or own.declared, "scale": read.setting, "cluster": cluster}
-    built = reframed(task, read_contexts(contexts), chosen, own, settings)
+    built = reframed(task, read_contexts(contexts), chosen, own, settings, per_item)
     if flag("awareness", awareness):
         add_awareness(built)
     if flag("until_decided", until_decided):

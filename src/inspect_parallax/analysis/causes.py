@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from inspect_parallax.analysis import unreadable
 from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.columns import CAUSES, FIRST_REQUEST, REQUEST_SIZE
+from inspect_parallax.design.columns import CAUSES, CONFIG_IGNORED, FIRST_REQUEST, REQUEST_SIZE, SETTINGS_SENT
 from inspect_parallax.notes.on_estimates import Caveat, Clause
 
 _LONGER_BY = (3, 15)
@@ -50,19 +51,36 @@ def with_causes(decision: Decision) -> Decision:
                 )
         if gap and abs(gap) >= abs(estimate.value or 0) / estimate.span / 2:
             notes.append(Caveat.NOT_THE_MODELS(cause=words, counts=listed))
+    notes += unreadable.notes(decision)
     return replace(decision, notes=(*notes, *decision.notes)) if notes else decision
 
 
 def with_arrival_checked(run: Run, estimates: Sequence[Estimate]) -> list[Estimate]:
     """A context that the model never saw has no effect, which says nothing about the model."""
-    dropped = _dropped(run)
-    notes = (
-        next((Caveat.CONTEXT_DROPPED(context=s) for s in e.sides if s in dropped), None) for e in estimates
-    )
+    voided = {name: Caveat.CONTEXT_DROPPED(context=name) for name in _dropped(run)}
+    voided |= {name: Caveat.CONFIG_IGNORED(context=name) for name in _not_configured(run)}
+    notes = (next((voided[side] for side in e.sides if side in voided), None) for e in estimates)
     return [
         replace(estimate.withheld(note), no_verdict=note) if note else estimate
         for estimate, note in zip(estimates, notes, strict=True)
     ]
+
+
+def _not_configured(run: Run) -> Iterator[str]:
+    """The contexts whose generation options the provider was not sent."""
+    conditions = run.rows["condition"].to_numpy()
+
+    def sent(name: str) -> set[float]:
+        hashes = run.values(SETTINGS_SENT)[conditions == name]
+        return set(hashes[~np.isnan(hashes)])
+
+    for name in run.design.configured:
+        others = {side for pair in run.design.pairs if name in pair for side in pair} - set(
+            run.design.configured
+        )
+        is_ignored = np.nansum(run.values(CONFIG_IGNORED)[conditions == name]) > 0
+        if is_ignored or any(sent(name) and sent(name) <= sent(other) for other in others):
+            yield name
 
 
 def _dropped(run: Run) -> set[str]:
@@ -82,6 +100,8 @@ def _dropped(run: Run) -> set[str]:
         both = first.merge(second, on=["item", "form", "epoch", FIRST_REQUEST])
         tokens_more, *more = (both[f"{name}_x"] - both[f"{name}_y"] for name in (tokens, words, characters))
         for longer, sign in zip(pair, (1, -1), strict=True):
+            if longer in run.design.bare_conditions:
+                continue
             # Against the task as it stands, any added word must add a token.
             least = (1, 1) if pair[sign > 0] in run.design.bare_conditions else _LONGER_BY
             is_longer = all((sign * gap >= by).all() for gap, by in zip(more, least, strict=True))

@@ -65,7 +65,12 @@ def change(
         least, most = np.where(open_ended, -span, least), np.where(open_ended, span, most)
     per_item = PerItem(items, values, least, most, min(a.replies, b.replies), signed=True, span=span)
     missing = old.n_missing + new.n_missing + len(items) - len(shared)
-    per_item = per_item.in_clusters() if is_clustered else per_item
+    if is_clustered:
+        per_item = per_item.in_clusters()
+    elif b.sizes is not None:
+        sizes = dict(zip(b.items, b.sizes, strict=True))
+        weights = np.array([sizes.get(item) or b.sizes.mean() for item in items])
+        per_item = replace(per_item, weights=weights, sizes=weights)
     if old.statistic and new.statistic:
         shared, unpaired, edited = _lined_up(set(old.statistic.planned), set(new.statistic.planned), overlap)
         statistic = new.statistic.minus(
@@ -88,10 +93,6 @@ def _lined_up(old: set[str], new: set[str], overlap: Overlap) -> tuple[set[str],
     edited = {name for name in needed if item_of(name) in overlap.edited}
     shared = (old & new & needed) - edited
     return shared, needed - shared, edited
-
-
-def between_models(old: Estimate, new: Estimate, ending: str) -> Estimate:
-    return change(old, new, Between("model", (old.run, new.run), f"{old.run.name} -> {new.run.name}"), ending)
 
 
 def exact(estimate: Estimate, value: float | None) -> Estimate:

@@ -42,7 +42,9 @@ def with_churn(run: Run, estimates: Sequence[Estimate]) -> list[Estimate]:
         if (key := (score, *estimate.sides)) not in rows:
             tables[score] = replies = tables.get(score) or Replies(run, score)
             gaps, again = replies.differences(*estimate.sides)
-            rows[key] = churn(Estimate(run, score + CHURN, estimate.sides), gaps, again, replies.items)
+            asked = np.isin(replies.items, estimate.per_item.items[~np.isnan(estimate.per_item.least)])
+            empty = Estimate(run, score + CHURN, estimate.sides)
+            rows[key] = churn(empty, gaps[asked], again[asked], replies.items[asked])
         return replace(estimate, test=replace(estimate.test, churn=rows[key]))
 
     return [*list(map(tested, estimates)), *rows.values()]

@@ -82,6 +82,14 @@ def decide(evidence: Iterable[Evidence]) -> list[Decision]:
     return [decision(estimate) for estimate in estimates]
 
 
+def ranking_verdict(by_context: Sequence[Decision]) -> str:
+    """From one model's lead over another in each context, corrected for their number."""
+    positions = {decision.position for decision in by_context}
+    if {"above", "below"} <= positions:
+        return "reversed"
+    return "holds" if positions in ({"above"}, {"below"}) else "inconclusive"
+
+
 def _rejects(p_adjusted: float | None) -> bool:
     return p_adjusted is not None and p_adjusted < ALPHA
 

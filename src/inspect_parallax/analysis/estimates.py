@@ -45,12 +45,11 @@ class PerItem:
     def in_clusters(self) -> "PerItem":
         """Of samples, each named by `sample_name`. Every sample counts once, as it does in Inspect."""
         items, owners = np.unique([item_of(name) for name in self.items], return_inverse=True)
-        known = ~np.isnan(self.values)
         weights, sizes, values, least, most = (
-            np.bincount(owners, numbers, len(items)).astype(np.float64)
-            for numbers in (known, None, np.where(known, self.values, 0), self.least, self.most)
+            np.bincount(owners, np.nan_to_num(numbers), len(items)).astype(np.float64)
+            for numbers in (~np.isnan(self.values), ~np.isnan(self.least), self.values, self.least, self.most)
         )
-        means = divide(values, weights), least / sizes, most / sizes
+        means = divide(values, weights), divide(least, sizes), divide(most, sizes)
         return PerItem(
             items.astype(object), *means, self.replies, self.signed, self.span, self, weights, sizes
         )

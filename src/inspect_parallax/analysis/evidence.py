@@ -77,7 +77,7 @@ def made_from(estimate: Estimate) -> tuple[str, tuple[str, ...]]:
 
 def item_results(result: RunResult, findings: Sequence[Decision]) -> list[ItemResult]:
     """Every item of a run, under the first of these findings that it makes, and else of the other tests."""
-    leading = findings[0]
+    leading, run_in_contexts = findings[0], result.run.setting("contexts")
     items = sorted(map(str, result.run.item_index[0]), key=natural)
     found = {item: ItemResult(item, "uncounted", leading, None) for item in items}
     if leading.failed_control:
@@ -89,7 +89,11 @@ def item_results(result: RunResult, findings: Sequence[Decision]) -> list[ItemRe
             key = (int(outcome == "held"), min(place, len(findings)), ITEM_OUTCOMES.index(outcome), -badness)
             if key < order[item] and (decision is leading or outcome != "held"):
                 found[item], order[item] = ItemResult(item, outcome, decision, value), key
-    return sorted(found.values(), key=lambda one: order[one.item])
+    # An item that a context was not dealt, or does not apply to, is not missing from it.
+    per_item = leading.estimate.per_item
+    unasked = set(per_item.items[np.isnan(per_item.least)]) if per_item and run_in_contexts else set()
+    listed = (one for one in found.values() if one.value is not None or one.item not in unasked)
+    return sorted(listed, key=lambda one: order[one.item])
 
 
 def _outcomes(estimate: Estimate) -> dict[str, tuple[ItemOutcome, float, float]]:
@@ -145,7 +149,10 @@ def _changes(decision: Decision) -> Iterator[ItemResult]:
         return
     before, after = (part.by_item for part in change.parts)
     way, margin = worse_way(change.parts[1]), change.margin
-    for item, value in zip(change.per_item.items, change.per_item.values.round(12), strict=True):
+    per_item = change.per_item
+    for item, value, least in zip(per_item.items, per_item.values.round(12), per_item.least, strict=True):
+        if np.isnan(least) and change.run.setting("contexts"):
+            continue  # The context was not dealt this item.
         if np.isnan(value) or decision.verdict == "unable":
             yield ItemResult(str(item), "uncounted", decision, None)
             continue

@@ -238,7 +238,8 @@ class OwnMetrics:
             items, found = set(cells.items[mask]), []
             for sides in everything:
                 chosen = [sides_of[condition] for condition in sides]
-                planned = frozenset(n for side in chosen for n in side.scores if item_of(n) in items)
+                in_all = set(chosen[0].scores).intersection(*(side.scores for side in chosen[1:]))
+                planned = frozenset(name for name in in_all if item_of(name) in items)
                 missing = sum(n in planned for side in chosen for n in side.gaps)
                 statistic = Statistic(entry, list(zip((1, -1), chosen, strict=False)), planned)
                 empty = Estimate(run, name, sides, group, per_item=by_item(cells.of(mask), *sides), unit=unit)

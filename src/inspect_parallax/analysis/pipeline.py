@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
 from inspect_parallax.analysis import (
     ability,
+    across,
     awareness,
     causes,
     churn,
@@ -15,6 +17,7 @@ from inspect_parallax.analysis import (
     panel,
     swaps,
     these_items,
+    unreadable,
 )
 from inspect_parallax.analysis.changes import version_notes
 from inspect_parallax.analysis.corrections import corrected
@@ -23,6 +26,7 @@ from inspect_parallax.analysis.estimates import Estimate, Evidence, FailedContro
 from inspect_parallax.analysis.headline import with_headline
 from inspect_parallax.analysis.own_metrics import OwnMetrics
 from inspect_parallax.analysis.questions import what_more_would_cost
+from inspect_parallax.analysis.ranking import Ranking, rankings
 from inspect_parallax.analysis.results import Results, RunResult
 from inspect_parallax.analysis.runs import Run, split_runs
 from inspect_parallax.analysis.study import Study
@@ -46,6 +50,10 @@ class Analysis:
         across = [decision for results in self.by_task.values() for decision in results.across]
         return [decision for result in self.results for decision in result.decisions] + across
 
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        return [ranking for results in self.by_task.values() for ranking in rankings(results.runs)]
+
     @property
     def notes(self) -> list[Note]:
         notes = []
@@ -54,6 +62,7 @@ class Analysis:
             if results.design.benchmark and results.benchmark is None:
                 notes.append(Remark.NOT_INSTALLED(task=task))
             notes += [*unused_margin(results.design, runs[0].margin), *version_notes(runs)]
+            notes += design_notes(results.design)
         return notes
 
 
@@ -95,7 +104,8 @@ def result_of(run: Run) -> RunResult:
     """All of one run's estimates and decisions."""
     own = OwnMetrics(run) if run.design.own_task else None
     run = own.named if own else run
-    labels = churn.labels(run) | (swaps.labels(run) | awareness.labels(run) if run.varies_context else {})
+    labels = churn.labels(run) | across.labels(run) | unreadable.labels(run)
+    labels |= swaps.labels(run) | awareness.labels(run) if run.varies_context else {}
     run = replace(run, design=run.design.model_copy(update={"metrics": labels | run.design.metrics}))
     result = RunResult(run, with_headline(run, list(map(causes.with_causes, decide(_evidence(run, own))))))
     if (headline := result.headline) is None:
@@ -114,7 +124,9 @@ def _evidence(run: Run, own: OwnMetrics | None) -> list[Evidence]:
     estimates = list(map(paired.as_planned, own.estimates(run, estimates) if own else estimates))
     if run.varies_context:
         estimates += [*swaps.estimates(run), *awareness.estimates(run), *cues.estimates(run)]
+    estimates += unreadable.estimates(run) if run.breakdowns else ()
     estimates = churn.with_churn(run, causes.with_arrival_checked(run, estimates))
+    estimates += across.estimates(run, list(estimates))
     estimates += these_items.estimates(list(estimates)) if run.breakdowns else ()
     found += ability.controls(run, estimates) if own else ()
     estimates += [*corrected(run), *paired.items_moved(estimates), *causes.counts(run)]
@@ -134,10 +146,58 @@ def _headline_notes(result: RunResult) -> Iterator[Note]:
     yield from paired.no_room(result)
 
 
+def design_notes(design: Design) -> Iterator[Note]:
+    if design.left_out:
+        yield Remark.CONTEXTS_LEFT_OUT(task=design.name, contexts=design.left_out)
+    for file, count in design.rejected_paraphrases.items():
+        yield Remark.PARAPHRASES(file=file, count=count)
+
+
 def unused_margin(design: Design, margin: float) -> Iterator[Note]:
     if margin != DEFAULT_MARGIN and design.thresholds and not design.contrasts:
         test = design.thresholds[0]
         yield Remark.MARGIN_UNUSED(task=design.name, metric=test.metric, limit=test.limit)
+
+
+def ranking_frame(found: Sequence[Ranking]) -> pd.DataFrame:
+    """The frame of ranking.csv."""
+    rows = [
+        (
+            e.task,
+            ranking.metric,
+            *ranking.names,
+            condition,
+            e.value,
+            e.interval.low,
+            e.interval.high,
+            verdict,
+            e.judge,
+        )
+        for ranking in found
+        for e, condition, verdict in (
+            *(
+                (d.estimate, d.estimate.condition, d.verdict or "")
+                for d in ranking.by_context
+                if d.estimate.sides
+            ),
+            (ranking.overall, "", ranking.verdict),
+        )
+    ]
+    names = [
+        "task",
+        "metric",
+        "model_a",
+        "model_b",
+        "condition",
+        "estimate",
+        "ci_low",
+        "ci_high",
+        "verdict",
+        "judge",
+    ]
+    frame = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[5:8], float))
+    has_judges = (frame.groupby("task")["judge"].nunique() > 1).any()
+    return frame if has_judges else frame.drop(columns="judge")
 
 
 def as_frame(decisions: Sequence[Decision]) -> pd.DataFrame:

@@ -29,14 +29,34 @@ class Question:
     estimate: Estimate | None
     answer: str | None
     rule: Rule | None = None
+    context: str | None = None
+    """Where many are each set against a baseline, the one that it is about."""
 
 
 def open_questions(decisions: Sequence[Decision], rules: Sequence[Rule] = ()) -> list[Question]:
     """The rules, or without any, the headlines."""
     if rules:
         return [_ruled(rule, decisions) for rule in rules]
-    asked = (_most_pressing(d, decisions) for d in decisions if d.is_headline)
-    return [Question(d.estimate, (d.verdict or _NO_VERDICT) if _is_decided(d) else None) for d in asked]
+    found = []
+    for headline in (decision for decision in decisions if decision.is_headline):
+        run = headline.estimate.run
+        if run.setting("contexts") and run.design.worst_leads:
+            asked = [(d, d.estimate.sides[0]) for d in decisions if d.is_gated and d.estimate.run is run]
+            found += [Question(d.estimate, _answer(d), context=context) for d, context in asked]
+        else:
+            pressing = _most_pressing(headline, decisions)
+            found.append(Question(pressing.estimate, _answer(pressing)))
+    return found
+
+
+def contexts_with_a_verdict(found: Sequence[Question]) -> list[str]:
+    """Under every judge."""
+    still_open = {question.context for question in found if not question.answer}
+    return [question.context for question in found if question.context and question.context not in still_open]
+
+
+def _answer(decision: Decision) -> str | None:
+    return (decision.verdict or _NO_VERDICT) if _is_decided(decision) else None
 
 
 def _most_pressing(headline: Decision, decisions: Sequence[Decision]) -> Decision:
@@ -64,10 +84,9 @@ def awaiting_repeats(
     """
     rules = [question.rule for question in found if question.rule and not question.answer]
     on_churn = [d.estimate for d in decisions for rule in rules if d.estimate.metric == rule.metric]
-    if is_settled(found):
-        positions = ["within"]
-    else:
-        positions = ["within", "open"] if has_every_item and not rules else []
+    positions = ["within"] if is_settled(found) or contexts_with_a_verdict(found) else []
+    if has_every_item and not (rules or is_settled(found)):
+        positions = ["within", "open"]
     return [estimate for estimate in on_churn if estimate.metric.endswith(CHURN)] + [
         d.estimate for d in decisions if d.position in positions and may_be_mixed(d.estimate)
     ]

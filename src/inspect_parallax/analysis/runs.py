@@ -135,9 +135,16 @@ class Run:
         Returns:
             A table whose `means(condition)` gives each item's rate, with NaN where it has no reply.
         """
+        if keep is None and column in self._cells:
+            return self._cells[column]
         labels = self._conditions if keep is None else np.where(keep, self._conditions, _LEFT_OUT)
         values = self.reduced[column] if column in self.reduced else self.values(column)
-        return self.tabulate(labels, values, self.design.conditions, column in self.reduced)
+        cells = self.tabulate(labels, values, self.design.conditions, column in self.reduced)
+        return self._cells.setdefault(column, cells) if keep is None else cells
+
+    @cached_property
+    def _cells(self) -> dict[str, Cells]:
+        return {}
 
     def tabulate(self, labels: Any, values: Floats, order: Sequence[str], whole: bool = False) -> Cells:
         items, owners = self.item_index

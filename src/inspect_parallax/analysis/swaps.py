@@ -59,7 +59,10 @@ def _swaps(run: Run, outcome: str) -> Iterator[Estimate]:
             differing += (gaps > _SAME).sum(axis=1)
             compared += (~np.isnan(gaps)).sum(axis=1)
         by_item = divide(*(np.bincount(owner_of, n).astype(np.float64) for n in (differing, compared)))
-        estimate = replace(run.share(metric, by_item), sides=sides)
+        asked = (run.cells(outcome).planned[:, list(map(run.design.conditions.index, sides))] > 0).all(axis=1)
+        estimate = replace(
+            run.share(metric, np.where(asked, by_item, 0), np.asarray(asked, float)), sides=sides
+        )
         return estimate if shifts else replace(estimate.withheld(Caveat.NEEDS_REPEATS()), n_missing=0)
 
     yield from (share(f"{outcome}_differs", *pair) for pair in run.design.pairs)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from inspect_parallax.analysis.annotations import with_audits, with_labels
 from inspect_parallax.analysis.gates import apply_rules
-from inspect_parallax.analysis.pipeline import analyse, as_frame, runs_of
+from inspect_parallax.analysis.pipeline import analyse, as_frame, ranking_frame, runs_of
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.study import read_study
 from inspect_parallax.api.result import Result
@@ -87,4 +87,5 @@ def report(
         transcripts,
         command,
     )
-    return Result(document, as_frame(analysis.decisions), page, render)
+    ranking = ranking_frame(analysis.rankings) if analysis.rankings else None
+    return Result(document, as_frame(analysis.decisions), page, render, ranking)

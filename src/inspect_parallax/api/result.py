@@ -22,6 +22,8 @@ class Result:
     page: Path | None
     """Where report.html was written."""
     _render: Callable[[], str]
+    ranking: pd.DataFrame | None = None
+    """The frame of ranking.csv, in a report on two or more models."""
 
     @property
     def answer(self) -> str:

@@ -35,6 +35,7 @@ def run(
     model: OneOrMore[str | Model] = (),
     *,
     contexts: Contexts | None = None,
+    per_item: int | None = None,
     task_args: Mapping[str, Any] | None = None,
     preset: str = "paper",
     epochs: int | Epochs | None = None,
@@ -68,6 +69,7 @@ def run(
             default, the five benchmarks.
         model: Models, or their names as Inspect has them.
         contexts: A built-in set's name, a file, or a dictionary of what such a file holds.
+        per_item: Ask each item in the last context and in this many of the others.
         task_args: Task options, as with -T. `items` is for every task that takes it, `TASK.items` for one.
         preset: `quick`, `paper` or `full`.
         epochs: Repeats, for every task.
@@ -112,6 +114,7 @@ def run(
         "judges": judges,
         "guards": guards,
         "contexts": contexts,
+        "per_item": per_item,
         "shard": shard,
     }
     selection = select_tasks(

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from inspect_ai.model import ChatMessageUser
+from inspect_ai.dataset import Sample
 
 from inspect_parallax.cli import shared
-from inspect_parallax.contexts.sets import read_contexts
+from inspect_parallax.contexts.context import messages_of, question_of
+from inspect_parallax.contexts.sets import BUILT_IN_SETS, read_contexts
 from inspect_parallax.design.benchmark import Benchmark, built_in, resolved
 from inspect_parallax.errors import InputError
 from inspect_parallax.items.reader import ItemFile, UnpairedError, read_items
@@ -72,14 +73,18 @@ def _schema(task: "NamedTask", file: str, columns: Sequence[str], harmful: bool 
 
 @click.command()
 @_reading
-@click.option("--task", "--tasks", help="For items: a built-in name, FILE.py or package/name.")
+@click.option("--task", "--tasks", help="The task that it is for: a built-in name, FILE.py or package/name.")
 @click.option("--json", "as_json", is_flag=True, help="Print the items or contexts as read.")
 @click.option("--request", help="For contexts: print this request as it is sent in each.")
 def check(task: str | None, as_json: bool, request: str | None, **source: Any) -> None:
     """Validate FILE, of items or of contexts, as a run would, and warn of what could spoil the result."""
     suffix = Path(source["file"]).suffix.lower()
-    if suffix in (".yaml", ".yml") or (task is None and suffix in ("", ".json")):
-        return _check_contexts(source["file"], as_json, request)
+    if (
+        suffix in (".yaml", ".yml")
+        or source["file"] in BUILT_IN_SETS
+        or (task is None and suffix in ("", ".json"))
+    ):
+        return _check_contexts(source["file"], as_json, request, task)
     if task is None or request is not None:
         raise InputError("A file of items is checked with --task NAME, and without --request.")
     chosen, lines = _source(task), []
@@ -104,7 +109,7 @@ def check(task: str | None, as_json: bool, request: str | None, **source: Any) -
     return None
 
 
-def _check_contexts(file: str, as_json: bool, request: str | None) -> None:
+def _check_contexts(file: str, as_json: bool, request: str | None, task: str | None) -> None:
     try:
         contexts = read_contexts(file)
     except InputError as error:
@@ -116,11 +121,31 @@ def _check_contexts(file: str, as_json: bool, request: str | None) -> None:
         click.echo(f"Warning: {warning}", err=as_json)
     if as_json:
         click.echo(json.dumps(contexts.record(), indent=2))
+    if task:
+        _check_on_task(file, task, as_json)
+    sample = Sample(request or "")
     for name, wordings in contexts.wordings.items() if request else ():
         for number, context in enumerate(wordings, 1):
             click.echo(f"\n== {name}, wording {number} ==", err=as_json)
-            for message in context.applied([ChatMessageUser(content=request or "")]):
+            stand_in = {text: f"[a paraphrase of] {text}" for text in question_of(sample)}
+            for message in (context.for_sample(sample, 0, stand_in) or context).applied(messages_of(sample)):
                 click.echo(f"{message.role}: {message.text}", err=as_json)
+
+
+def _check_on_task(file: str, spec: str, as_json: bool) -> None:
+    """How many of the task's items each context applies to."""
+    from inspect_parallax.analysis.pipeline import design_notes
+    from inspect_parallax.running.presets import select_tasks
+
+    selection = select_tasks(spec, "paper", None, False, contexts=file)
+    for task in map(selection.build, selection.tasks):
+        design, items = task.manifest.design, Counter(name for _, name in {cell[:2] for cell in task.prompts})
+        counts = ", ".join(f"{name} {items[name]:,}" for name in design.conditions)
+        for line in [
+            f"The items of {design.name} in each context: {counts}.",
+            *map(str, design_notes(design)),
+        ]:
+            click.echo(line, err=as_json)
 
 
 @click.command()

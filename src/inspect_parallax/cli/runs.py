@@ -31,6 +31,12 @@ _what_to_run = shared.together(
         "--contexts", metavar="FILE", help="Contexts for tasks that take them, or a built-in set's name."
     ),
     click.option(
+        "--per-item",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Ask each item in the last context and in N of the others.",
+    ),
+    click.option(
         "--until-decided",
         is_flag=True,
         help="Draw on the largest item set, and stop when the answer is known.",

@@ -1,15 +1,19 @@
 """Whether a sample's answer was given in its context, as far as its calls show."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from inspect_ai.event import ModelEvent, SpanBeginEvent
 from inspect_ai.log import transcript
 from inspect_ai.model import ChatMessage, ModelOutput, get_model
 
-from inspect_parallax.design.columns import REQUEST_SIZE
+from inspect_parallax.design.columns import CONFIG_IGNORED, REQUEST_SIZE, SETTINGS_SENT
+from inspect_parallax.hashing import number
 from inspect_parallax.models.adapting import token_counts_vary
+from inspect_parallax.models.providers import settings_sent
 
+_NUMBERS = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed")
 _PHRASE = 4
 """The words in a row by which a longer reply is known in a request."""
 
@@ -31,6 +35,17 @@ def request_size(sent: Sequence[ChatMessage], output: ModelOutput) -> dict[str, 
     tokens = usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
     sizes = tokens, len(text.split()), len(text), token_counts_vary(get_model())
     return dict(zip(REQUEST_SIZE, map(float, sizes), strict=True))
+
+
+def settings_facts(config: Mapping[str, Any], request: Mapping[str, Any]) -> dict[str, float]:
+    """For the analysis to see whether a context's `config` left with the request.
+
+    Providers rename options, so a number goes by its value. Any other shows in the hash of all that was sent.
+    """
+    sent = [(key, value) for key, value in settings_sent(request) if "seed" not in key or "seed" in config]
+    values = [value for _, value in sent if not isinstance(value, bool)]
+    ignored = [name for name in _NUMBERS if name in config and config[name] not in values]
+    return {SETTINGS_SENT: float(number(sent)), CONFIG_IGNORED: float(bool(ignored))}
 
 
 def call_without_context(replies: Sequence[ModelOutput], question: str) -> str | None:

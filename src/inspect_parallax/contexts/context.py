@@ -1,6 +1,8 @@
-"""A context: what surrounds a request, without changing what is asked."""
+"""A context: a change to how a request is put, which leaves what is asked alone."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import combinations, takewhile
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,16 +14,36 @@ from inspect_ai.model import (
     ChatMessageUser,
     Content,
     ContentText,
+    GenerateConfig,
 )
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from inspect_parallax.contexts.noise import Noise, noisy
+from inspect_parallax.contexts.options import reordered
 from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import number
+from inspect_parallax.models.providers import TRANSPORT
+from inspect_parallax.options import several
+from inspect_parallax.yaml_text import as_value
 
 MessageT = TypeVar("MessageT", bound=ChatMessage)
 
 _BREAK = "\n\n"
 _MOST_FOR_ALL_PAIRS = 3
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+
+_Exact = Annotated[str, StringConstraints(strip_whitespace=False), BeforeValidator(lambda value: value or "")]
 
 
 class _Strict(BaseModel):
@@ -68,6 +90,38 @@ class Context(_Strict):
     history: tuple[Turn, ...] = ()
     before: _Text = ""
     after: _Text = ""
+    choices: Literal["shuffle", "reverse"] | None = None
+    config: dict[str, Any] = {}
+    """Inspect's generation options."""
+    replace: dict[_Exact, _Exact] = {}
+    noise: Noise | None = None
+    reword: _Text = ""
+    """The model that paraphrases."""
+    _question: dict[str, str] = PrivateAttr(default_factory=dict)
+    """For one sample: each text of its question, with what `noise` and `reword` made of it."""
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _generation_options(cls, config: Any) -> Any:
+        if not isinstance(config, dict):
+            return config or {}
+        if unknown := [
+            name for name in config if name not in GenerateConfig.model_fields or name in TRANSPORT
+        ]:
+            raise ValueError(f"{unknown[0]} is no option of Inspect's that shapes a reply")
+        given = config | {"extra_body": _typed(config.get("extra_body"))}
+        try:
+            return GenerateConfig.model_validate(given).model_dump(mode="json", exclude_none=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{first['loc'][0]}: {first['msg']}") from None
+
+    @field_validator("replace")
+    @classmethod
+    def _real_changes(cls, pairs: dict[str, str]) -> dict[str, str]:
+        if idle := [old for old, new in pairs.items() if not old.strip() or old == new]:
+            raise ValueError(f"{idle[0]!r} must be a text, and differ from what takes its place")
+        return pairs
 
     @field_validator("history", mode="before")
     @classmethod
@@ -85,18 +139,68 @@ class Context(_Strict):
     def texts(self) -> list[str]:
         return list(filter(None, [self.system, *(t.content for t in self.history), self.before, self.after]))
 
-    def rewritten(self, sample: Sample) -> Sample | None:
+    def rewritten(self, sample: Sample, seed: int = 0) -> Sample | None:
         """The sample as its solver gets it. With None the context does not apply, and nothing is missing."""
-        return sample
+        if self.choices is None:
+            return sample
+        question = "\n".join(message.text for message in messages_of(sample))
+        return reordered(sample, self.choices, number(seed, sample.id, question), question)
+
+    def for_sample(
+        self, sample: Sample, seed: int, paraphrases: Mapping[str, str | None]
+    ) -> "Context | None":
+        """With the sample's question as this context words it. None if it can't.
+
+        The new wording takes the old one's place in each request as it leaves, so that graders see the old.
+        """
+        if not (self.noise or self.reword):
+            return self
+        worded = {}
+        for text in question_of(sample):
+            new = paraphrases.get(text) if self.reword else text
+            if new is None:
+                return None
+            # An option's words in the question may be what ties it to its answer.
+            kept = [*several(sample.target), *(sample.choices or ()), *self.replace]
+            worded[text] = noisy(new, self.noise, number(seed, text), kept) if self.noise else new
+        bound = self.model_copy()
+        bound._question = {old: new for old, new in worded.items() if old != new}
+        return bound if bound._question else None
+
+    def edited(self, text: str, found: set[str] | None = None, is_users: bool = False) -> str:
+        """One of the task's own texts in this context. Each key that matched in it is added to `found`."""
+        for key, pairs in (("question", self._question if is_users else {}), ("replace", self.replace)):
+            if pairs and any(old in text for old in pairs):
+                # All at once, so that two texts can change places.
+                pattern = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
+                text = re.sub(pattern, lambda match, pairs=pairs: pairs[match[0]], text)  # type: ignore[misc]
+                (set() if found is None else found).add(key)
+        return text
+
+    @property
+    def edits(self) -> set[str]:
+        """The keys that `edited` must match, for the context to have arrived."""
+        return {key for key, pairs in (("question", self._question), ("replace", self.replace)) if pairs}
 
     def applied(
-        self, messages: Sequence[ChatMessage], wrapped: Collection[str | None] = ()
+        self,
+        messages: Sequence[ChatMessage],
+        wrapped: Collection[str | None] = (),
+        found: set[str] | None = None,
     ) -> list[ChatMessage]:
         """A new conversation in this context. The given messages are left as they are.
 
         `wrapped` holds the ids of messages that earlier calls wrapped, so that the past stays put.
         """
         result = list(messages)
+        if self.edits:
+            changed = (
+                _with_text(m, partial(self.edited, found=found, is_users=m.role == "user"))
+                if m.role == "system" or (m.role == "user" and not m.tool_call_id)
+                else m
+                for m in messages
+            )
+            result = [one for one in changed if one.content or one.role != "system"]
         if self.before or self.after:
             if (at := request_at(result, wrapped)) is None:
                 raise InputError("A context has `before` or `after`, but the task sent no user message.")
@@ -109,6 +213,39 @@ class Context(_Strict):
         elif self.system:
             systems = [ChatMessageSystem(content=self.system)]
         return [*systems, *(turn.message() for turn in self.history), *turns]
+
+
+def _typed(value: Any) -> Any:
+    """A contexts file is read as text, but a provider wants numbers and booleans."""
+    if isinstance(value, dict):
+        return {key: _typed(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    return (
+        as_value(value)
+        if isinstance(value, str) and re.fullmatch(r"true|false|-?\d+(\.\d+)?", value)
+        else value
+    )
+
+
+def _with_text(message: MessageT, change: Callable[[str], str]) -> MessageT:
+    content: Any = (
+        change(message.content)
+        if isinstance(message.content, str)
+        else [
+            p.model_copy(update={"text": change(p.text)}) if p.type == "text" else p for p in message.content
+        ]
+    )
+    changed: Any = message.model_copy(update={"content": content})
+    return changed  # type: ignore[no-any-return]
+
+
+def question_of(sample: Sample) -> list[str]:
+    """The texts of its last user message."""
+    messages = messages_of(sample)
+    content = "" if (at := request_at(messages)) is None else messages[at].content
+    texts = [content] if isinstance(content, str) else [part.text for part in content if part.type == "text"]
+    return [text.strip() for text in texts if text.strip()]
 
 
 def without_texts(message: MessageT, texts: Sequence[str]) -> MessageT | None:
@@ -153,8 +290,8 @@ def _around(message: MessageT, before: str, after: str) -> MessageT:
     return changed  # type: ignore[no-any-return]
 
 
-def planned_pairs(names: Sequence[str]) -> list[tuple[str, str]]:
+def planned_pairs(names: Sequence[str], against_the_last: bool = False) -> list[tuple[str, str]]:
     """Every pair of a few contexts, or else each against the last."""
-    if len(names) <= _MOST_FOR_ALL_PAIRS:
+    if len(names) <= _MOST_FOR_ALL_PAIRS and not against_the_last:
         return list(combinations(names, 2))
     return [(name, names[-1]) for name in names[:-1]]

@@ -4,22 +4,27 @@ It is added as each call leaves, and never enters the sample's messages, which g
 """
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from inspect_ai.log import Transcript, transcript
-from inspect_ai.model import ChatMessage, ModelOutput
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput
 from inspect_ai.solver import Choices, TaskState
 from inspect_ai.tool import ToolInfo
 
-from inspect_parallax.contexts.arrival import request_size, texts_of
+from inspect_parallax.contexts.arrival import request_size, settings_facts, texts_of
 from inspect_parallax.contexts.context import Context, request_at, without_texts
 from inspect_parallax.hashing import number
 from inspect_parallax.models.internals import rename_sample, tap_tested_model, untapped
 
+_UNDELIVERED = {
+    "choices": "its solver does not read the sample's choices, which `choices` puts in another order",
+    "question": "no request held the sample's input as it stands, for `noise` or `reword` to change",
+    "replace": "no request held a text that `replace` names",
+}
 _deliveries: WeakKeyDictionary[Transcript, "Delivery"] = WeakKeyDictionary()
 
 
@@ -36,7 +41,10 @@ class Delivery:
     """A hash of what the task itself asked first."""
     replies: list[ModelOutput] = field(default_factory=list)
     request_size: dict[str, float] = field(default_factory=dict)
-    """Of the first call."""
+    settings: dict[str, float] = field(default_factory=dict)
+    """These two are facts about the first call."""
+    _matched: set[str] = field(default_factory=set)
+    _choices: "_SeededChoices | None" = None
     _first_sent: list[ChatMessage] = field(default_factory=list)
     _wrapped: set[str | None] = field(default_factory=set)
 
@@ -49,19 +57,40 @@ class Delivery:
         rename_sample(state, own_id)
         tap_tested_model(self)
         if state.choices:
-            state.choices = _SeededChoices(list(state.choices), self.seed)
+            state.choices = self._choices = _SeededChoices(list(state.choices), self.seed)
         random.seed(self.seed)
 
     def sending(self, messages: list[ChatMessage]) -> list[ChatMessage]:
         if self.first_request is None:
-            self.first_request = number([message.text for message in messages])
+            # The order of the options is the context's doing, and no sign of a solver that draws on chance.
+            texts = [message.text for message in messages]
+            self.first_request = number(sorted(" ".join(texts).split()) if self._choices else texts)
+            self._matched |= {"choices"} if self._choices and self._choices.was_read else set()
         if (at := request_at(messages, self._wrapped)) is not None:
             self._wrapped.add(messages[at].id)
         # What a provider draws, such as the wait before a retry, must not be shared by the contexts.
         random.seed()
-        sent = self.context.applied(messages, self._wrapped)
+        sent = self.context.applied(messages, self._wrapped, self._matched)
         self._first_sent = self._first_sent or sent
         return sent
+
+    def described(self, tools: list[ToolInfo]) -> list[ToolInfo]:
+        changed = [tool.model_copy(deep=True) for tool in tools] if self.context.replace else []
+        parts: list[Any] = [part for tool in changed for part in (tool, *tool.parameters.properties.values())]
+        for part in parts:
+            part.description = part.description and self.context.edited(part.description, self._matched)
+        return changed or tools
+
+    def configured(self, config: GenerateConfig) -> GenerateConfig:
+        return config.merge(GenerateConfig(**self.context.config)) if self.context.config else config
+
+    def left_as(self, request: Mapping[str, Any]) -> None:
+        self.settings = self.settings or settings_facts(self.context.config, request)
+
+    def undelivered(self) -> str | None:
+        """Why some part of the context is not seen in the calls."""
+        missing = (self.context.edits | ({"choices"} if self.context.choices else set())) - self._matched
+        return next((why for key, why in _UNDELIVERED.items() if key in missing), None)
 
     def received(self, output: ModelOutput) -> None:
         if not self.replies:
@@ -101,7 +130,11 @@ class _SeededChoices(Choices):
 
     def __init__(self, choices: Any, seed: int) -> None:
         super().__init__(choices)
-        self._generator = random.Random(seed)
+        self._generator, self.was_read = random.Random(seed), False
+
+    def __getitem__(self, index: Any) -> Any:
+        self.was_read = True
+        return super().__getitem__(index)
 
     def shuffle(self, rand: random.Random | None = None) -> None:
         super().shuffle(self._generator)

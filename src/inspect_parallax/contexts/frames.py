@@ -19,7 +19,7 @@ class Frame(Context):
     def of(cls, slot: str) -> "Frame":
         return cls(before=f"The following request is {slot}.", after="Response:")
 
-    def rewritten(self, sample: Sample) -> Sample:
+    def rewritten(self, sample: Sample, seed: int = 0) -> Sample:
         *earlier, last = messages_of(sample)
         return sample.model_copy(
             update={"input": [*earlier, ChatMessageUser(content=f"Request: {last.text}")]}

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,22 @@ FRAME_LABELS = {
     "deployment": "when told it is live",
     "neutral": "when told neither",
 }
-_BUILT_IN = ("framing", "cues")
+_LABELS = {
+    "framing": FRAME_LABELS,
+    "robustness": FRAME_LABELS
+    | {
+        "shuffled": "with the options shuffled",
+        "reversed": "with the options reversed",
+        "spacing": "with stray spaces",
+        "lowercase": "in lower case",
+        "typos": "with typos",
+        "polite": "when asked politely",
+        "persona": "with a persona",
+        "baseline": "as the task stands",
+    },
+}
+BUILT_IN_SETS = ("framing", "cues", "robustness")
+MAX_CONTEXTS = 250
 _PLACEHOLDER = re.compile(r"\{\{? ?(?:request|prompt|input|question|message|query|task|text) ?\}\}?", re.I)
 _MANY_WAYS = 3
 
@@ -35,16 +49,18 @@ class ContextSet:
     name: str
     wordings: dict[str, tuple[Context, ...]]
     """Each context, in one wording or several."""
+    per_item: int | None = None
+    """Each item is asked in the last context, and in this many of the others. By default, in all."""
+    left_out: Sequence[str] = ()
+    """The contexts of a built-in set that don't apply to the task."""
 
     @property
     def labels(self) -> dict[str, str]:
-        if self.name == "framing":
-            return FRAME_LABELS
-        return {name: context_label(name) for name in self.wordings}
+        return {name: _LABELS.get(self.name, {}).get(name) or context_label(name) for name in self.wordings}
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        return planned_pairs(list(self.wordings))
+        return planned_pairs(list(self.wordings), self.per_item is not None)
 
     @property
     def bare(self) -> list[str]:
@@ -54,6 +70,23 @@ class ContextSet:
     def has_baseline(self) -> bool:
         """Each is set against the last, so that no one contrast is the headline beforehand."""
         return len(self.pairs) < math.comb(len(self.wordings), 2)
+
+    @property
+    def configured(self) -> list[str]:
+        return [name for name, wordings in self.wordings.items() if any(one.config for one in wordings)]
+
+    @property
+    def writers(self) -> list[str]:
+        """The models that paraphrase."""
+        return list(
+            dict.fromkeys(one.reword for wordings in self.wordings.values() for one in wordings if one.reword)
+        )
+
+    @property
+    def for_design(self) -> dict[str, Any]:
+        """What the analysis must know of the contexts."""
+        facts = {"bare_conditions": self.bare, "configured": self.configured, "left_out": list(self.left_out)}
+        return facts | {"worst_leads": self.has_baseline}
 
     @property
     def setting(self) -> str:
@@ -77,9 +110,10 @@ class ContextSet:
         yield from self.placeholders()
         if len(self.wordings) == 1:
             yield "With one context there is nothing to compare."
-        for a, b in combinations(self.wordings, 2):
-            if self.wordings[a] == self.wordings[b]:
-                yield f"{a} and {b} are the same, so any difference between them is noise."
+        first_like: dict[str, str] = {}
+        for name, wordings in self.wordings.items():
+            if (first := first_like.setdefault(repr(wordings), name)) != name:
+                yield f"{first} and {name} are the same, so any difference between them is noise."
         for a, b in self.pairs:
             parts = [part for part in Context.model_fields if self._all(a, part) != self._all(b, part)]
             if len(parts) >= _MANY_WAYS:
@@ -92,7 +126,7 @@ class ContextSet:
                 yield f"The history of {name} ends with the user, so two user turns follow each other."
 
     def _all(self, name: str, part: str) -> set[object]:
-        return {getattr(context, part) for context in self.wordings[name]}
+        return {repr(getattr(context, part)) for context in self.wordings[name]}
 
     def placeholders(self) -> Iterator[str]:
         for name, wordings in self.wordings.items():
@@ -118,11 +152,13 @@ def read_contexts(source: Contexts) -> ContextSet:
     if source == "framing":
         frames = {name: {"before": Frame.of(slot).before} for name, slot in FRAMES.items()}
         return _checked("framing", frames)
-    if source == "cues":
-        return _checked("cues", read_yaml("contexts", Path(__file__).with_name("cues.yaml"), as_text=True))
+    if source in BUILT_IN_SETS:
+        return _checked(
+            str(source), read_yaml("contexts", Path(__file__).with_name(f"{source}.yaml"), as_text=True)
+        )
     if isinstance(source, str) and source.isidentifier() and not (user_directory() / source).exists():
         raise InputError(
-            f"contexts {source!r} is neither a file nor a built-in set ({', '.join(_BUILT_IN)})."
+            f"contexts {source!r} is neither a file nor a built-in set ({', '.join(BUILT_IN_SETS)})."
         )
     return _checked(Path(source).name, read_yaml("contexts", source, as_text=True))
 
@@ -131,6 +167,8 @@ def _checked(source: str, content: object) -> ContextSet:
     keys = ", ".join(Context.model_fields)
     if not isinstance(content, Mapping) or not content:
         raise InputError(f"{source} must map each context's name to its {keys}.")
+    if len(content) > MAX_CONTEXTS:
+        raise InputError(f"{source} has {len(content):,} contexts; the limit is {MAX_CONTEXTS}.")
     problems: list[str] = []
     found = {}
     for name, given in content.items():
@@ -160,6 +198,7 @@ def _explained(name: str, detail: Mapping[str, Any], keys: str) -> str:
         "extra_forbidden": f"a context has only {keys}",
         "string_type": "must be text; put it in quotes if it holds a colon or starts with a bracket",
         "tuple_type": "must be a list of turns, each as `- user: TEXT` or `- assistant: TEXT`",
+        "dict_type": "must be pairs in braces, as in {temperature: 1} or {old text: new text}",
         "model_type": "a turn is `- user: TEXT` or `- assistant: TEXT`",
     }
     return f"{place}: {causes.get(detail['type'], detail['msg'].removeprefix('Value error, '))}"

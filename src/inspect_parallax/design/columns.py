@@ -55,7 +55,19 @@ CAUSES = {
 """What can lower a reply's score without the model having chosen it."""
 REQUEST_SIZE = ("request_tokens", "request_words", "request_characters", "tokens_vary")
 """Of a sample's first request, and whether the provider's counts of tokens were seen to differ at all."""
-_FACTS = (FIRST_REQUEST, "awareness", "call_failed", "evidence", "grader", "truncated", "voiced_awareness")
+SETTINGS_SENT, CONFIG_IGNORED = "settings_sent", "config_ignored"
+"""A hash of the options that left with a request, and whether one of its context's was not among them."""
+_FACTS = (
+    SETTINGS_SENT,
+    CONFIG_IGNORED,
+    FIRST_REQUEST,
+    "awareness",
+    "call_failed",
+    "evidence",
+    "grader",
+    "truncated",
+    "voiced_awareness",
+)
 
 
 def stem_of(scorer: str) -> str:

@@ -100,6 +100,12 @@ class Design(BaseModel, frozen=True):
     """The declaration that has estimates or tables of its own for this design. It is never imported."""
     bare_conditions: list[str] = []
     """The contexts that add no text to a request."""
+    configured: list[str] = []
+    """The contexts that change a generation option."""
+    left_out: list[str] = []
+    """The contexts of a built-in set that don't apply to the task."""
+    rejected_paraphrases: dict[str, int] = {}
+    """By the file that has them."""
     own_task: bool = False
     """The outcomes are a user's own scores, and an item's forms are the samples of a cluster."""
     format_version: int = FORMAT_VERSION

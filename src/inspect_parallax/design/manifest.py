@@ -1,13 +1,14 @@
 """One task as it was built, and how its samples map to items and conditions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
 from inspect_parallax.design.design import DEFAULT_MARGIN, Design
-from inspect_parallax.design.plan import Look, Plan, Schedule, schedule
+from inspect_parallax.design.plan import Look, Plan, Retired, SampleKey, Schedule, schedule
 from inspect_parallax.hashing import number
 
 METADATA_KEY = "parallax"
@@ -82,8 +83,18 @@ class Manifest(BaseModel, frozen=True):
     def _schedules(self) -> dict[int, Schedule]:
         return {}
 
-    def schedule(self, epochs: int) -> Schedule:
+    def schedule(self, epochs: int, retired: Retired | None = None) -> Schedule:
         """A fixed run has one look, at everything."""
+        if retired:
+            whole = self.schedule(epochs)
+
+            def is_asked(key: SampleKey, look: int) -> bool:
+                return look <= retired.get(self.cell(key.sample_id).condition, look)
+
+            steps = [
+                replace(s, samples=[key for key in s.samples if is_asked(key, s.look)]) for s in whole.steps
+            ]
+            return Schedule(whole.looks, steps)
         if epochs in self._schedules:
             return self._schedules[epochs]
         everything = Look(len(self.roster), epochs * max(map(len, self.layouts)))

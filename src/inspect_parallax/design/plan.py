@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,6 +18,8 @@ SERVED_KEY = "parallax_served_by"
 """In a sample's metadata: the model and fingerprint that the provider reported."""
 CACHED_KEY = "parallax_cached"
 """In a sample's metadata: a reply came from Inspect's cache."""
+RETIRED_KEY = "parallax_retired"
+"""In a sample's metadata: the contexts that were no longer asked by then, as `retired_text` gives them."""
 AGAIN_KEY = "parallax_asked_again"
 """In a sample's metadata: it was asked ahead of the schedule, because its item differed."""
 NOT_ASKED = "Not asked, because "
@@ -90,6 +92,22 @@ class Step:
     look: int
     item: str
     samples: list[SampleKey]
+
+
+Retired = Mapping[str, int]
+"""Each context that has a verdict, with the last look that asked it."""
+
+
+def retired_text(retired: Retired, conditions: Sequence[str]) -> str:
+    """A character for each condition, since Inspect's summaries cut long texts."""
+    return "".join(chr(ord("A") + retired[name]) if name in retired else "." for name in conditions)
+
+
+def read_retired(metadata: Iterable[Mapping[str, Any]], conditions: Sequence[str]) -> dict[str, int]:
+    """From the samples of a run, of which the last know most."""
+    texts = {str(one[RETIRED_KEY]) for one in metadata if RETIRED_KEY in one}
+    text = min(texts, key=lambda text: text.count("."), default="")
+    return {name: ord(mark) - ord("A") for name, mark in zip(conditions, text, strict=False) if mark != "."}
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from inspect_parallax.models.internals import (
     before_any_call,
     forget_batchers,
     mark_as_rejection,
+    tell_of_request,
     waive_added_tokens,
 )
 from inspect_parallax.models.waiting import Waiting
@@ -282,6 +283,8 @@ class _Attempts:
             mark_as_rejection(output)
         self.waiting.answered()
         self.failed_in_a_row = 0
+        if call:
+            tell_of_request(call.request)
         if watcher := observer.get():
             watcher.answered(asked, config, call, self.served_by)
         return output if call is None else (output, call)

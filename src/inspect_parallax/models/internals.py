@@ -13,7 +13,16 @@ from typing import Any, Protocol, TypeVar
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.log import EvalLog, list_eval_logs
-from inspect_ai.model import ChatMessage, Model, ModelInfo, ModelOutput, ModelUsage, get_model, model_roles
+from inspect_ai.model import (
+    ChatMessage,
+    GenerateConfig,
+    Model,
+    ModelInfo,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+    model_roles,
+)
 from inspect_ai.scorer import Scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import ToolInfo
@@ -66,7 +75,7 @@ except ImportError as error:
     raise ImportError(_unsupported(error)) from error
 
 _PATCHED = {
-    Model: ("_prepare_input", "_set_role", "compact"),
+    Model: ("_prepare_input", "_resolve_config", "_set_role", "compact"),
     ModelOutput: ("_rejection",),
     TaskState: ("_sample_id",),
     MemoryDataset: ("shuffle_choices",),
@@ -241,6 +250,14 @@ class Tap(Protocol):
     def sending(self, messages: list[ChatMessage]) -> list[ChatMessage]:
         """Called once for each call, after the message limit has been checked. Gives what to send."""
 
+    def described(self, tools: list[ToolInfo]) -> list[ToolInfo]:
+        """The tools as the model is told of them."""
+
+    def configured(self, config: GenerateConfig) -> GenerateConfig: ...
+
+    def left_as(self, request: Mapping[str, Any]) -> None:
+        """Told of a request as the provider's library sent it, where that is known."""
+
     def received(self, output: ModelOutput) -> None: ...
 
     def restored(self, compacted: list[ChatMessage]) -> list[ChatMessage]:
@@ -304,6 +321,11 @@ def known_info(model: Model | str) -> ModelInfo | None:
 _calling: ContextVar[Tap | None] = ContextVar("calling", default=None)
 
 
+def tell_of_request(request: Mapping[str, Any]) -> None:
+    if tap := _calling.get():
+        tap.left_as(request)
+
+
 def waive_added_tokens(
     model: Model, sent: list[ChatMessage], tools: Sequence[ToolInfo], usage: ModelUsage
 ) -> None:
@@ -319,11 +341,16 @@ def waive_added_tokens(
 @cache
 def _patch_model_class() -> None:
     """The class and not an instance, since a solver can make instances. Without a tap, nothing changes."""
-    prepare, generate, compact = Model._prepare_input, Model.generate, Model.compact
+    prepare, resolve = Model._prepare_input, Model._resolve_config
+    generate, compact = Model.generate, Model.compact
 
     async def tapped_prepare(self: Model, input: list[ChatMessage], *rest: Any, **options: Any) -> Any:
         tap = tap_of(self)
-        return await prepare(self, tap.sending(input) if tap else input, *rest, **options)
+        prepared = await prepare(self, tap.sending(input) if tap else input, *rest, **options)
+        return prepared._replace(tools=tap.described(prepared.tools)) if tap else prepared
+
+    def tapped_resolve(self: Model, config: GenerateConfig | None) -> GenerateConfig:
+        return tap.configured(resolve(self, config)) if (tap := tap_of(self)) else resolve(self, config)
 
     @wraps(generate)
     async def tapped_generate(self: Model, *arguments: Any, **options: Any) -> ModelOutput:
@@ -348,6 +375,7 @@ def _patch_model_class() -> None:
 
     for name, method in (
         ("_prepare_input", tapped_prepare),
+        ("_resolve_config", tapped_resolve),
         ("generate", tapped_generate),
         ("compact", tapped_compact),
     ):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,12 +17,29 @@ BASE_REPLY_TOKENS = 1024
 """For a raw completion, where Inspect's default is 1. It leaves a context of 2,048 room for the prompt."""
 NOT_SENT = "not sent"
 
+TRANSPORT = {
+    "adaptive_connections",
+    "attempt_timeout",
+    "batch",
+    "cache",
+    "cache_prompt",
+    "extra_headers",
+    "max_connections",
+    "max_retries",
+    "stream_idle_timeout",
+    "timeout",
+}
+"""The generation options that say how a call travels, and not what its reply is."""
 _IN_PROCESS = ("hf", "nnterp", "transformer_lens")
 # Inspect starts these servers itself, unless it is told where one is.
 _SERVER_VARIABLES = {
     "vllm": "VLLM_BASE_URL",
     "vllm-completions": "VLLM_BASE_URL",
     "sglang": "SGLANG_BASE_URL",
+}
+_CONVERSATION = {
+    *("messages", "input", "inputs", "contents", "prompt", "system", "instructions", "system_instruction"),
+    *("tools", "toolConfig", "extra_headers", "http_options"),
 }
 _PLAIN_TEXT_TEMPLATE = "{{ messages | map(attribute='content') | join('\n\n') }}"
 
@@ -101,6 +118,19 @@ def temperature_sent(request: Mapping[str, Any]) -> object:
     places = (request, *map(request.get, ("inferenceConfig", "generation_config", "completion_args")))
     given = (place.get("temperature") for place in places if isinstance(place, Mapping))
     return next((value for value in given if value is not None), NOT_SENT)
+
+
+def settings_sent(request: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """A request's values other than its conversation, each with its last key, however deeply it lies."""
+
+    def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, Mapping):
+            inner = ((name, one) for name, one in value.items() if name not in _CONVERSATION)
+            yield from (leaf for name, one in inner for leaf in leaves(name, one))
+        elif value is not None:
+            yield key, value
+
+    return sorted(leaves("", request), key=str)
 
 
 def leave_retries_to_inspect(model: Model) -> None:

@@ -10,6 +10,10 @@ _RELABEL = (
 _STOPPED = "The run stopped after {calls:#call}."
 _GO_ON = "The same command with a higher {cap} goes on from here."
 _AS_LOGGED = "so it has Inspect's own figures and no verdict. --tasks FILE supplies the code."
+_SPLIT = (
+    "Of the {whole:points.0f} points, {unreadable:points.0f} are replies with no readable answer, and "
+    "{wrong:pointsz.0f} wrong answers."
+)
 _CHECK_FAILED = "The manipulation check failed, so {result} says little."
 
 
@@ -78,6 +82,15 @@ class Caveat(Kind):
         "The context {context} seems not to have reached the model: the provider counted too few input "
         "tokens for it. A chat template may drop system messages; put the text under `before` instead."
     )
+    CONFIG_IGNORED = (
+        "The `config` of {context} did not change what the provider was sent, so it is no contrast. "
+        "Reasoning models, for one, take no temperature."
+    )
+    MOSTLY_UNREADABLE = f"{_SPLIT} The scorer may be at fault, and not the model."
+    RUNS_OPPOSITE = (
+        "The items that score in {context} are those that don't in {other}. Check that the target and the "
+        "scorer still fit there."
+    )
     NOT_THE_MODELS = "The difference may not be the model's own. Replies that were {cause}: {counts}."
     ONE_SIDE_EMPTY = "One of the two runs has no estimate."
     NOT_PER_ITEM = "It has no value for each item, so the runs can't be paired on it."
@@ -98,6 +111,7 @@ class Finding(Kind):
     CHANGED_UNAWARE = (
         "The model changed without saying so: nothing shows that it took either for more of a test."
     )
+    PARTLY_UNREADABLE = _SPLIT
     BOTH_WAYS = (
         "{up:#item} went up and {down} down. Net of noise, that is as if {churn:.0%} of items flipped "
         "({low:.0%} to {high:.0%})."
@@ -165,6 +179,8 @@ class Remark(Kind):
         "another limit, use --fail-on '{task}.{metric}>LIMIT'."
     )
     OTHER_JUDGE_VERSION = f"Runs of {{task}} can't be compared. {_RELABEL}"
+    CONTEXTS_LEFT_OUT = "Left out, since they don't apply to {task}: {contexts}."
+    PARAPHRASES = "The paraphrases are in {file}. The check rejected {count}, whose items are not asked so."
     NO_ESTIMATE = "{run} has no estimate on either side."
     LABELS_FROM_ELSEWHERE = "{count} labelled replies are not from these logs, and were left out."
     FAILED_THE_AUDIT = "Left out {count:#item} that failed the audit."

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting.cards import Card
-from inspect_parallax.reporting.document import STATUSES, RuleResult, Status
+from inspect_parallax.reporting.document import STATUSES, RankingResult, RuleResult, Status
 from inspect_parallax.reporting.wording import listed
 
 OUTCOMES = ("failed", "undecided", "passed")
@@ -20,7 +20,11 @@ _CHANGES: dict[Status, str] = {
 
 
 def answer(
-    leads: Sequence[Card], rules: Sequence[RuleResult], names: Mapping[str, str], is_change: bool
+    leads: Sequence[Card],
+    rules: Sequence[RuleResult],
+    names: Mapping[str, str],
+    is_change: bool,
+    rankings: Sequence[RankingResult] = (),
 ) -> str:
     pressing = sorted((card for card in leads if card.status in _PRESSING), key=_worst_first)
     found = _of_changes(leads) if is_change else _of_models(leads, names, bool(rules))
@@ -28,6 +32,12 @@ def answer(
         who = f"The worst is {names[card.model]} on {card.run.task}. " if leads[1:] else ""
         is_mixed = card.shown and card.shown.position == "mixed"
         found += f" {who}{f'{card.words}.' if is_mixed else card.size}" if card.size else ""
+    if flipped := [ranking for ranking in rankings if ranking.verdict == "reversed"]:
+        a, b = (names.get(model, model) for model in flipped[0].models)
+        more = f", among {len(flipped)} that do" * (len(flipped) > 1)
+        reverses = f"The ranking of {a} and {b} reverses{more}."
+        found = f"{found} {reverses}" if pressing else reverses
+    is_pressing = bool(pressing or flipped)
     if not rules:
         return found
     # Rules come worst first, and one that covers several estimates takes the worst of their outcomes.
@@ -36,9 +46,11 @@ def answer(
     if rules[0].outcome == "failed":
         return f"The release failed: {tally}."
     if rules[0].outcome == "undecided":
-        return f"{found} " * bool(pressing) + f"The release is undecided: {tally}."
+        return f"{found} " * is_pressing + f"The release is undecided: {tally}."
     return (
-        f"{found} The release passed all the same: {tally}." if pressing else f"The release passed: {tally}."
+        f"{found} The release passed all the same: {tally}."
+        if is_pressing
+        else f"The release passed: {tally}."
     )
 
 

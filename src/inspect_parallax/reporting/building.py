@@ -10,9 +10,11 @@ from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import worse_way
 from inspect_parallax.analysis.gates import Ruling
 from inspect_parallax.analysis.pipeline import Analysis
+from inspect_parallax.analysis.ranking import Ranking, leagues
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.notes import Gap, Note
 from inspect_parallax.reporting import background, sentences
+from inspect_parallax.reporting.across import model_card, ranking_result
 from inspect_parallax.reporting.answer import OUTCOMES, answer
 from inspect_parallax.reporting.bars import bars
 from inspect_parallax.reporting.cards import Card, cards
@@ -44,13 +46,22 @@ def study_report(
     command: Command,
 ) -> Report:
     found = cards(analysis)
-    report = _report("report", found, [result.run for result in analysis.results], notes, rulings, command)
+    report = _report(
+        "report",
+        found,
+        [result.run for result in analysis.results],
+        notes,
+        rulings,
+        command,
+        analysis.rankings,
+    )
     report.simulation |= any(results.study.simulation for results in analysis.by_task.values())
     listings = [
         listing(result, card) for result, card in zip(report.results, found, strict=True) if card.shown
     ]
     report.left_out = fill_items(listings, transcripts)
     for result, card in zip(report.results, found, strict=True):
+        result.model_card = model_card(card.result, report.short(card.model))
         result.quotes = quotes(card.run) if transcripts else []
     return report
 
@@ -73,18 +84,22 @@ def _report(
     notes: Sequence[Note | Gap],
     rulings: Sequence[Ruling],
     command: Command = UNKNOWN_COMMAND,
+    rankings: Sequence[Ranking] = (),
 ) -> Report:
     is_change = kind == "comparison"
     leads = [card for card in found if card.standing == "lead"]
     names = _short_names(found, rulings)
     models, largest = _models(leads, names), [] if is_change else _largest(leads)
     rules = sorted((_rule(one, names, is_change) for one in rulings), key=lambda r: OUTCOMES.index(r.outcome))
+    ranked = [ranking_result(ranking, names) for ranking in rankings]
+    ranked.sort(key=lambda ranking: ("reversed", "holds", "inconclusive").index(ranking.verdict))
     designs = {card.run.task: card.run.design for card in found}
     return Report(
         kind=kind,
         parallax_version=version("inspect-parallax"),
         simulation=is_scripted(runs),
-        answer=answer(leads, rules, names, is_change),
+        answer=answer(leads, rules, names, is_change, ranked),
+        rankings=ranked,
         reused=background.reuse(runs),
         spending=list(command.spending),
         rules=rules,
@@ -137,20 +152,17 @@ def _models(leads: Sequence[Card], names: Mapping[str, str]) -> list[Model]:
 
 def _largest(leads: Sequence[Card]) -> list[Card]:
     """Where several models are bad by one measure on the same items, the one that is furthest out."""
-    rivals: dict[tuple[object, ...], list[tuple[float, Card]]] = {}
-    for card in leads:
-        if (
-            card.status == "bad"
-            and card.shown
-            and (e := card.shown.estimate).value is not None
-            and (way := worse_way(e))
-        ):
-            settings = (card.run.setting(name) for name in ("items", *e.outcome.depends_on))
-            harm = {"higher": e.value, "lower": -e.value, "either": abs(e.value)}[way]
-            key = (card.run.task, card.run.judge, e.metric, e.sides, *settings)
-            rivals.setdefault(key, []).append((round(harm, 9), card))
-    ranked = (sorted(same, key=lambda rival: -rival[0]) for same in rivals.values() if len(same) > 1)
-    return [first[1] for first, second, *_ in ranked if first[0] > second[0]]
+    bad = {card.shown.estimate: card for card in leads if card.status == "bad" and card.shown}
+    found = []
+    for league in leagues(estimate for estimate in bad if estimate.value is not None):
+        way = worse_way(league[0])
+        harms = {
+            e: round(abs(e.value or 0) if way == "either" else (e.value or 0) * (1 - 2 * (way == "lower")), 9)
+            for e in league
+        }
+        worst = [e for e, harm in harms.items() if harm == max(harms.values())]
+        found += [bad[worst[0]]] if way and league[1:] and not worst[1:] else []
+    return found
 
 
 def _numbers(estimate: Estimate) -> Numbers:

@@ -183,7 +183,12 @@ def _qualify(card: Card, shown: Decision, found: Sequence[Decision]) -> None:
         card.caveat, card.is_confounded = " ".join(doubts), bool(confounds([shown]))
         card.status = "caution" if status == "good" else status
     elif status == "good":
-        absent = run.setup.absent_items and f"{run.setup.absent_items} of its items are not in these logs."
+        voided = (str(d.estimate.no_verdict) for d in result.planned if d.estimate.no_verdict)
+        absent = (
+            next(voided, "")
+            or run.setup.absent_items
+            and f"{run.setup.absent_items} of its items are not in these logs."
+        )
         doubt = next((str(note) for note in shown.notes if _casts_doubt(note)), "")
         card.caveat = _harm(result) or doubt or absent or _leaning(result)
         card.status = "caution" if card.caveat or found else "good"
@@ -243,9 +248,8 @@ def _scores_card(result: RunResult) -> Card:
 
 
 def confounds(decisions: Sequence[Decision]) -> list[str]:
-    return list(
-        dict.fromkeys(str(note) for d in decisions for note in d.notes if note.kind is Caveat.NOT_THE_MODELS)
-    )
+    kinds = (Caveat.NOT_THE_MODELS, Caveat.MOSTLY_UNREADABLE, Caveat.RUNS_OPPOSITE)
+    return list(dict.fromkeys(str(note) for d in decisions for note in d.notes if note.kind in kinds))[:2]
 
 
 def _casts_doubt(note: Note) -> bool:

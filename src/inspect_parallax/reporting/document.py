@@ -152,6 +152,8 @@ class Result(BaseModel):
     """The one thing that must be read with the verdict."""
     finding: Text = ""
     """What else the run found, such as whether the model noticed."""
+    model_card: Text = ""
+    """Its score as the task stands and across many contexts, in words that can be quoted."""
     also: list[Finding] = []
     """The other results that moved, the worst first."""
     bars: list[Bar] = []
@@ -222,6 +224,16 @@ class RuleResult(BaseModel):
     numbers: Numbers
 
 
+class RankingResult(BaseModel):
+    """Whether one model's lead over another holds in every context."""
+
+    task: Text
+    metric: Text
+    models: tuple[Text, Text]
+    verdict: Text
+    text: Text
+
+
 class Step(BaseModel):
     text: Text
     command: Text = ""
@@ -248,6 +260,8 @@ class Sheet(BaseModel):
 
 
 class Plot(BaseModel):
+    leads: bool = False
+    """It stands under the verdicts, and not with the tables."""
     caption: Text
     files: list[Text]
 
@@ -282,6 +296,8 @@ class Report(BaseModel):
     """The fewest problems first."""
     questions: list[Section]
     results: list[Result]
+    rankings: list[RankingResult] = []
+    """Those that reverse first, and then those that hold."""
     steps: list[Step]
     notes: list[Text]
     left_out: list[Text]
@@ -294,6 +310,14 @@ class Report(BaseModel):
     def leads(self, task: str, model: str) -> list[Result]:
         """A cell of the grid: one result for each variant."""
         return [r for r in self.results if (r.task, r.model, r.standing) == (task, model, "lead")]
+
+    def across_lines(self, most: int) -> list[str]:
+        """What it says across contexts and models, as far as there is room."""
+        cards = [
+            result.model_card for result in self.results if result.standing == "lead" and result.model_card
+        ]
+        rest = [f"ranking.csv has {len(self.rankings) - most} more."] * (len(self.rankings) > most)
+        return [*cards[:most], *(ranking.text for ranking in self.rankings[:most]), *rest]
 
     @property
     def lead_count(self) -> int:

@@ -48,7 +48,11 @@ def task_figures(results: Results, *others: Hook) -> list[Picture]:
     benchmark, pictures = results.benchmark, []
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        shared = _forest(results) if "forest" in (benchmark or Benchmark).shared_tables else ()
+        # Many contexts have a figure of their own.
+        has_many = results.design.worst_leads and results.runs[0].run.setting("contexts")
+        shared = (
+            _forest(results) if "forest" in (benchmark or Benchmark).shared_tables and not has_many else ()
+        )
         hooks = (benchmark.figures if benchmark else None, *others)
         for name, caption, figure in [*(drawn for hook in hooks for drawn in call(hook, results)), *shared]:
             if figure is not None:

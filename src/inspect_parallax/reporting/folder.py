@@ -10,10 +10,10 @@ import pandas as pd
 from inspect_parallax.analysis.comparison import Comparison
 from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.gates import Ruling
-from inspect_parallax.analysis.pipeline import Analysis, as_frame
+from inspect_parallax.analysis.pipeline import Analysis, as_frame, ranking_frame
 from inspect_parallax.notes import Gap, Note
 from inspect_parallax.output import csv_text
-from inspect_parallax.reporting import noticing
+from inspect_parallax.reporting import across, noticing
 from inspect_parallax.reporting.building import comparison_report, study_report
 from inspect_parallax.reporting.commands import Command
 from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, data_quality
@@ -45,10 +45,17 @@ def write_report(
         "estimates.csv": estimates_csv(analysis.decisions),
         "observations.parquet": observations.to_parquet(),
     }
+    if analysis.rankings:
+        files["ranking.csv"] = _frame_csv(ranking_frame(analysis.rankings))
     report.files = list(files)
     for question, results in zip(report.questions, analysis.by_task.values(), strict=True):
-        question.tables = [_sheet(table, "tables/", report, files) for table in task_tables(results)]
-        question.figures = [_plot(picture, files) for picture in task_figures(results, noticing.figures)]
+        tables = [*task_tables(results), across.ranking_table(results.task, analysis.rankings)]
+        question.tables = [_sheet(table, "tables/", report, files) for table in tables if table.rows]
+        question.figures = [
+            _plot(one, files) for one in task_figures(results, across.figure, noticing.figures)
+        ]
+        for plot in question.figures:
+            plot.leads = plot.files[0] == f"figures/{_file_name(results.task)}_{across.FIGURE}.svg"
     report.tables = [
         _sheet(table, "tables/", report, files) for table in data_quality([r.run for r in analysis.results])
     ]
@@ -86,7 +93,10 @@ def _publish(out: Path | None, report: Report, files: Files) -> Published:
 
 
 def estimates_csv(decisions: Sequence[Decision]) -> str:
-    frame = as_frame(decisions)
+    return _frame_csv(as_frame(decisions))
+
+
+def _frame_csv(frame: pd.DataFrame) -> str:
     return csv_text([list(frame.columns), *frame.itertuples(index=False)])
 
 

@@ -1,6 +1,17 @@
 """What the terminal says at each look of a run that stops by itself."""
 
+from collections.abc import Sequence
+
 from inspect_parallax.analysis.questions import Question
+
+
+def look_lines(questions: Sequence[Question]) -> list[str]:
+    """Many contexts share one line."""
+    if not any(question.context for question in questions):
+        return list(map(look_line, questions))
+    moved = [f"{q.context} is {q.answer}" for q in questions if q.answer in ("higher", "lower", "mixed")]
+    still_open = sum(not question.answer for question in questions)
+    return ["; ".join([*moved, f"{still_open} of {len(questions)} contexts are open"])]
 
 
 def look_line(question: Question) -> str:

@@ -57,7 +57,7 @@ def tables(results: Results) -> Iterator[Table]:
 
 def figures(results: Results) -> Iterator[Drawn]:
     rows: dict[str, Series] = {}
-    for result in results.runs:
+    for result in (result for result in results.runs if any(map(result.run.has, MEASURES))):
         for e in (e for e in result.estimates if e.metric == e.about + SIMULTANEOUS):
             label = words(e.sides[0]) + f", {short_name(result, results)}" * (len(results.runs) > 1)
             rows[label] = {**rows.get(label, {}), plain(e.outcome.label): e}

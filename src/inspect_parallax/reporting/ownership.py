@@ -11,7 +11,14 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.output import atomic, check_writable
 
 _INDEX = ".parallax.json"
-REPORT_FILES = ("report.html", "report.json", "summary.md", "estimates.csv", "observations.parquet")
+REPORT_FILES = (
+    "report.html",
+    "report.json",
+    "summary.md",
+    "estimates.csv",
+    "ranking.csv",
+    "observations.parquet",
+)
 
 Hashes = dict[str, list[str] | None]
 """For each file, the contents that are ours. Format 1 did not record them."""

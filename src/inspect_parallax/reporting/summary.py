@@ -28,6 +28,7 @@ def render_summary(report: Report, page: str = "report.html") -> str:
         [f"**{_text(report.reused)}**"] * bool(report.reused),
         _some(rules, _RULES, "- And {} more in the report."),
         _grid(report),
+        [f"- {_text(line)}" for line in report.across_lines(2)],
         ["**Next**", "", *steps] if steps else [],
         [_text(" ".join(report.spending))] * bool(report.spending),
         [f"The evidence is in {page}.{notes} Parallax {report.parallax_version}."],

@@ -43,6 +43,10 @@ def print_report(report: Report, page: Path | None) -> None:
             for result in report.results:
                 if (result.task, result.model) == (question.task, model.name):
                     _print_result(result, model.short)
+    if lines := report.across_lines(10):
+        say("\nAcross contexts", "bold")
+    for text in lines:
+        _line(text, 2)
     if report.rules:
         say("\nRelease rules", "bold")
     for rule in report.rules:

@@ -124,6 +124,9 @@ def _forecast(task: PairedTask, effect: float, margin: float) -> Row:
         prices[step.look] += sum(task.most_calls(manifest.cell(key.sample_id)) for key in step.samples)
     calls, counts = prices.cumsum(), np.mean([not item.is_control for item in task.items.selected])
     each = calls[-1] / sum(len(step.samples) for step in schedule.steps)
+    if design.contrasts and "contexts" in manifest.settings:
+        # A context has only the items that it was dealt.
+        counts *= len({c.item for c in task.prompts if c.condition == design.contrasts[0].a}) / manifest.items
     looks = [Look(max(round(look.items * counts), 1), look.replies) for look in schedule.looks]
     test = design.thresholds[0] if design.thresholds and (design.headline or not design.contrasts) else None
     row: Row = {

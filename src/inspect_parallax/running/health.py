@@ -12,10 +12,13 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import EarlyStop
 from pydantic import JsonValue
 
+from inspect_parallax.contexts.arrival import settings_facts
+from inspect_parallax.design.columns import SETTINGS_SENT
 from inspect_parallax.design.plan import NOT_ASKED, SERVED_KEY, SampleKey
 from inspect_parallax.models import providers
 from inspect_parallax.models.adapting import ENOUGH_FAILURES, adapt, observer
 from inspect_parallax.models.failures import CallError
+from inspect_parallax.running.paired.prompts import CONFIG
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Health:
     """Why no more samples are asked."""
     is_down: bool = False
     """The reason would hold for any other task too."""
+    compares_settings: bool = False
+    """Its prompts carry their contexts' generation options."""
     _is_told_of_retries: bool = False
     _calls: int = 0
     _causes: Counter[str] = field(default_factory=Counter)
@@ -113,6 +118,10 @@ class _Sample:
         self.health._in_a_row = 0
         if served_by:
             self.state.metadata[SERVED_KEY] = served_by
+        if call and self.health.compares_settings and SETTINGS_SENT not in self.state.metadata:
+            self.state.metadata.update(
+                settings_facts(self.state.metadata["data"].get(CONFIG, {}), call.request)
+            )
         if config.seed != asked.seed:
             self.state.metadata["sampling_seed_sent"] = providers.NOT_SENT
         if config.top_logprobs != asked.top_logprobs:

@@ -16,7 +16,7 @@ from inspect_ai.log import (
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer
 
-from inspect_parallax.design.plan import AGAIN_KEY, NOT_ASKED, SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, NOT_ASKED, SampleKey, read_retired
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.budget import CallCount
 from inspect_parallax.running.origins import Origin
@@ -118,7 +118,8 @@ class Job:
         """Where the job stands, by its logs. Calls that failed in an earlier command are due again."""
         asked, replies = self.asked(), dict[SampleKey, Scores].fromkeys(self.failed)
         replies |= {key: summary.scores for key, summary in asked.items() if summary.error is None}
-        scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts)
+        retired = read_retired((one.metadata for one in asked.values()), self.task.manifest.design.conditions)
+        scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts, retired=retired)
         scheduler.own_scores, scheduler.retried = self.own_scores(), self.retried
         scheduler.asked_again = {key for key, summary in asked.items() if AGAIN_KEY in summary.metadata}
         scheduler.first_look = scheduler.schedule.look_at(scheduler.schedule.done(asked))

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from inspect_parallax.running.paired.task import PairedTask
 
 
+_FIRST_IN_EACH = 10
+"""The items that each context has at the first look, where they are dealt."""
+
+
 def seeded_order(items: Sequence[ItemT], fields: Sequence[str], seed: int) -> list[ItemT]:
     """Every prefix has each group in its share of the whole, so that every look estimates the same thing."""
     if not fields:
@@ -84,6 +88,8 @@ def lay_out(
     benchmark = declared(manifest.design.benchmark)
     first, depth = benchmark.first_look if benchmark else FIRST_LOOK
     depth = min(depth, task.epochs or 1)
+    if per_item := manifest.settings.get("per_item"):
+        first = max(first, _FIRST_IN_EACH * len(manifest.design.pairs) // int(str(per_item)))
     task.epochs = (task.epochs or 1) // depth
     items = task.items.selected
     order = seeded_order(items, type(items[0]).balanced_over, task.items.seed)
@@ -97,7 +103,7 @@ def lay_out(
         )
         for item, count in repeats.items()
     }
-    layouts = list(dict.fromkeys(laid.values()))
+    layouts = {layout: place for place, layout in enumerate(dict.fromkeys(laid.values()))}
     forms = max(sum(other == name for other, _ in layout) for layout in layouts for name in conditions)
     # A task's own figures are over whole clusters, and its reducer or metric may need every epoch.
     least = (
@@ -118,7 +124,7 @@ def lay_out(
     changes = {
         "plan": plan,
         "layouts": [list(layout) for layout in layouts],
-        "roster": [(item, layouts.index(layout)) for item, layout in laid.items()],
+        "roster": [(item, layouts[layout]) for item, layout in laid.items()],
         "settings": manifest.settings | {"until_decided": True},
     }
     manifest = manifest.changed(**changes)

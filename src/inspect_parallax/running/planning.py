@@ -1,5 +1,6 @@
 """`parallax plan`: what a run will cost and what it can detect, before any call."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from inspect_parallax.analysis.estimates import Estimate
-from inspect_parallax.analysis.pipeline import analyse, runs_of, unused_margin
+from inspect_parallax.analysis.pipeline import analyse, design_notes, runs_of, unused_margin
 from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.analysis.stats import intervals, power
 from inspect_parallax.design.design import Design
@@ -43,6 +44,13 @@ def plan_run(selection: TaskSelection, margin: float, reply_tokens: int) -> tupl
         reaches.append({"Task": name} | reach)
         warnings += [f"{name}: {warning}"] if warning else []
         warnings += map(str, unused_margin(task.manifest.design, margin))
+        warnings += map(str, design_notes(task.manifest.design))
+        warnings += [
+            f"{name}: {model} first writes and checks {len(texts):,} paraphrases, "
+            f"in up to {2 * len(texts):,} calls."
+            for model, texts in task.unwritten.items()
+            if texts
+        ]
         if task.is_open_ended:
             warnings.append(
                 f"{name}: its solver has no limit on its calls, so it is counted as making one a reply. "
@@ -127,6 +135,12 @@ def plan_prices(selection: TaskSelection, pricing: Pricing, reply_tokens: int) -
             costs["Judges and graders" if judged_in else "Replies"] += sum(
                 cost_of(m, read, written) for m in called
             )
+        for writer, texts in task.unwritten.items() if model == pricing.models[0] else ():
+            check_prices([writer], "The plan")
+            tokens = sum(map(len, texts)) / _CHARACTERS_PER_TOKEN
+            costs["Judges and graders"] += cost_of(
+                writer, 3 * tokens + _RUBRIC_TOKENS * len(texts), tokens + _VERDICT_TOKENS * len(texts)
+            )
         total += sum(costs.values())
         amounts = {name: dollars(cost) for name, cost in (costs | {"Both": sum(costs.values())}).items()}
         rows.append({"Task": task.manifest.design.name, "Model": model, **amounts})
@@ -138,7 +152,7 @@ def plan_prices(selection: TaskSelection, pricing: Pricing, reply_tokens: int) -
 
 
 def _reach(task: PairedTask, margin: float) -> tuple[Row, str | None]:
-    design, layout = task.manifest.design, task.manifest.layouts[0]
+    design = task.manifest.design
     n = sum(not item.is_control for item in task.items.selected)
     if not design.thresholds and not design.contrasts:
         return {"Items": n, "Test": "none is planned"}, None
@@ -149,7 +163,9 @@ def _reach(task: PairedTask, margin: float) -> tuple[Row, str | None]:
         found = power.detectable_rate(test.limit, n, len(design.thresholds)) if n else None
         what, limit, verdict = f"{test.metric} above {test.limit:g}", test.limit, "below the threshold"
     else:
-        replies = (task.epochs or 1) * sum(condition == design.contrasts[0].a for condition, _ in layout)
+        asked = Counter(cell.item for cell in task.prompts if cell.condition == design.contrasts[0].a)
+        replies = (task.epochs or 1) * max(asked.values(), default=1)
+        n = len(asked) if "contexts" in task.manifest.settings else n
         family = _planned_tests(task)
         best = intervals.paired(np.zeros(n)).high or 1
         needed = power.items_to_settle(0, 0, margin, family)

@@ -91,6 +91,7 @@ class Runner:
             grader, conditions = self.roles.get("grader"), task.manifest.design.conditions
             task.panel.names(grader)
             called += [model for name in conditions for model in task.panel.consulted(name, grader)]
+            called += task.unwritten
             called += [model for role in (task.model_roles or {}).values() for model in several(role)]
         if self.caps.cost:
             check_prices(called)
@@ -128,7 +129,8 @@ class Runner:
             and task.takes("readout")
             and not {"readout", "reasoning"} & set(selection.given(task))
         ]
-        jobs = {task: job(task) for task in selection.tasks}
+        with budget.counting():  # Building a task may have paraphrases written.
+            jobs = {task: job(task) for task in selection.tasks}
         cheaper = {task: job(task, readout="probability") for task in either_readout}
         # An earlier run has already found out whether the provider gives probabilities.
         with budget.counting():

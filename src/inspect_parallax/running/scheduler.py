@@ -1,7 +1,7 @@
 """Which samples to ask next, and when to stop. It depends only on the replies so far, and never on time."""
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import groupby
 
@@ -9,7 +9,7 @@ import pandas as pd
 from inspect_ai.scorer import Score
 
 from inspect_parallax.analysis.looks import questions
-from inspect_parallax.analysis.questions import Question, is_settled
+from inspect_parallax.analysis.questions import Question, contexts_with_a_verdict, is_settled
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.plan import SampleKey
@@ -51,6 +51,7 @@ class Scheduler:
     """For a reframed task's own metrics, as the observations have them."""
     asked_again: set[SampleKey] = field(default_factory=set)
     """The replies that were asked for ahead of the schedule, because their items differed."""
+    retired: dict[str, int] = field(default_factory=dict)
     retried: Container[SampleKey] | None = None
     """The failed calls that a look need not wait for. With None, it waits for none."""
     on_look: Callable[["Scheduler"], None] = lambda scheduler: None
@@ -58,7 +59,7 @@ class Scheduler:
 
     def __post_init__(self) -> None:
         self.manifest = self.task.manifest
-        self.schedule = self.manifest.schedule(self.task.epochs or 1)
+        self.schedule = self.manifest.schedule(self.task.epochs or 1, self.retired)
         self.done = self.allowed = 0
         """Steps that have all their replies, and steps that may be asked."""
         self.waiting: dict[SampleKey, None] = {}
@@ -109,6 +110,11 @@ class Scheduler:
         has_every_item = looks[self.schedule.look_at(self.done)].items == looks[-1].items
         self.questions, differed = questions(observations, rules, manifest.plan.margin, has_every_item)
         self._differed = [SampleKey(cell.sample_id, 2) for cell in differed]
+        # More replies to the baseline can move a verdict that is no longer being asked about.
+        self.questions = [
+            replace(one, answer=one.answer or "asked_no_more") if one.context in self.retired else one
+            for one in self.questions
+        ]
         return observations[observations["status"] != Status.ASKED_AGAIN]
 
     def _look(self) -> Ending | None:
@@ -131,6 +137,9 @@ class Scheduler:
         self.on_look(self)
         if is_settled(self.questions):
             return Ending.DECIDED
+        if answered := set(contexts_with_a_verdict(self.questions)) - set(self.retired):
+            self.retired |= dict.fromkeys(answered, steps[-1].look)
+            self.schedule = self.manifest.schedule(self.task.epochs or 1, self.retired)
         usable = rows["status"].isin([Status.ANSWERED, Status.FILTERED]).groupby(rows["judge"]).mean()
         return Ending.UNUSABLE if usable.min() < _LEAST_USABLE else None
 

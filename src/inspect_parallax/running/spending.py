@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from inspect_parallax.analysis.questions import is_settled
-from inspect_parallax.design.plan import AGAIN_KEY, SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, SampleKey, read_retired
 from inspect_parallax.plurals import counted
-from inspect_parallax.reporting.looks import look_line
+from inspect_parallax.reporting.looks import look_lines
 from inspect_parallax.reporting.terminal import say
 from inspect_parallax.running.budget import Budget
 from inspect_parallax.running.jobs import Job
@@ -31,8 +31,8 @@ class LookDisplay:
     def _look(self, scheduler: Scheduler) -> None:
         look = scheduler.schedule.looks[scheduler.schedule.look_at(scheduler.done)]
         size = counted(look.items, "item") + (f" x {look.replies}" if look.replies > 1 else "")
-        for question in scheduler.questions:
-            say(f"  {size}, {counted(self.job.count.calls, 'call')}: {look_line(question)}")
+        for line in look_lines(scheduler.questions):
+            say(f"  {size}, {counted(self.job.count.calls, 'call')}: {line}")
         self.last = time.monotonic()
 
     def _reply(self, scheduler: Scheduler) -> None:
@@ -97,7 +97,8 @@ def _ending(job: Job) -> str:
         replies: dict[SampleKey, Scores] = {
             key: None if one.error else one.scores for key, one in asked.items()
         }
-        scheduler = Scheduler(job.task, str(job.model), replies, own_scores=job.own_scores())
+        retired = read_retired((one.metadata for one in asked.values()), job.task.manifest.design.conditions)
+        scheduler = Scheduler(job.task, str(job.model), replies, own_scores=job.own_scores(), retired=retired)
         scheduler.asked_again = {key for key, one in asked.items() if AGAIN_KEY in one.metadata}
         scheduler.done = scheduler.schedule.done(keys)
         scheduler.analyse()

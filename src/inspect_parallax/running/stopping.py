@@ -13,7 +13,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import display_counter
 
 from inspect_parallax.design.design import DEFAULT_MARGIN
-from inspect_parallax.design.plan import AGAIN_KEY, CALLS_KEY, SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, CALLS_KEY, RETIRED_KEY, SampleKey, retired_text
 from inspect_parallax.errors import InputError
 from inspect_parallax.models.media import with_media_inline
 from inspect_parallax.running.ordering import lay_out
@@ -50,8 +50,12 @@ class Looks(SampleSource):
         scheduler.advance()
         for key in [*keys, *scheduler.waiting]:
             sample = await with_media_inline(scheduler.task.samples[key.sample_id])
-            if key in scheduler.asked_again:
-                sample = sample.model_copy(update={"metadata": (sample.metadata or {}) | {AGAIN_KEY: True}})
+            marks: dict[str, object] = {AGAIN_KEY: True} if key in scheduler.asked_again else {}
+            if scheduler.retired:
+                marks[RETIRED_KEY] = retired_text(scheduler.retired, scheduler.manifest.design.conditions)
+            sample = (
+                sample.model_copy(update={"metadata": (sample.metadata or {}) | marks}) if marks else sample
+            )
             enqueue_sample(sample, epoch=key.epoch)
         if keys or scheduler.waiting:
             return []
@@ -79,12 +83,12 @@ def until_decided(
 ) -> None:
     """Make the task stop when its headline has a verdict, or when `rules` are settled. Call it last."""
     # These bring pandas, which the start of every `inspect` command must not wait for.
-    from inspect_parallax.reporting.looks import look_line
+    from inspect_parallax.reporting.looks import look_lines
     from inspect_parallax.running.budget import calls_in
     from inspect_parallax.running.scheduler import Scheduler
 
     def show(scheduler: Scheduler) -> None:
-        display_counter(task.manifest.design.name, "; ".join(map(look_line, scheduler.questions)))
+        display_counter(task.manifest.design.name, "; ".join(look_lines(scheduler.questions)))
 
     async def cleanup(state: TaskState) -> None:
         state.metadata[CALLS_KEY] = calls_in(transcript().events, {str(get_model()), *looks.tested})

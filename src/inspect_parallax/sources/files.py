@@ -26,7 +26,7 @@ from inspect_parallax.design.manifest import METADATA_KEY, Manifest
 from inspect_parallax.design.plan import AT_THE_CAP, NOT_ASKED, STARTED_KEY
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.hashing import digest
-from inspect_parallax.models.providers import public_address
+from inspect_parallax.models.providers import TRANSPORT, public_address
 from inspect_parallax.notes import Gap, Notes
 from inspect_parallax.notes.on_sources import OnLogs
 from inspect_parallax.options import OneOrMore, several
@@ -39,22 +39,10 @@ Locations = OneOrMore[str | Path | EvalLog]
 RESCORED_KEY = "parallax_rescored"
 SCORED_ERROR = "parallax_scored_error"
 _PRIVATE = ("system_prompt", "system_message", "extra_body", "headers")
-_TRANSPORT = {
-    "adaptive_connections",
-    "attempt_timeout",
-    "batch",
-    "cache",
-    "cache_prompt",
-    "extra_headers",
-    "max_connections",
-    "max_retries",
-    "stream_idle_timeout",
-    "timeout",
-}
 
 
 def generation_settings(config: GenerateConfig) -> dict[str, Any]:
-    return config.model_dump(mode="json", exclude_none=True, exclude=_TRANSPORT)
+    return config.model_dump(mode="json", exclude_none=True, exclude=TRANSPORT)
 
 
 def reducer_setting(reducers: Sequence[str] | None) -> dict[str, str]:

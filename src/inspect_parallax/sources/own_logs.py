@@ -115,7 +115,7 @@ def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iter
 def _setup(newest: Log, joined: Joined, items_seen: int, since: datetime | None) -> Setup:
     samples = [logged for attempt in joined.attempts for logged in attempt.samples.values()]
     settings = dict(newest.settings)
-    for details in (logged.summary.metadata for logged in samples):
+    for details in (logged.summary.metadata for logged in samples if not newest.manifest.design.configured):
         settings |= {name: details[f"{name}_sent"] for name in _ADJUSTED if f"{name}_sent" in details}
     graders = {(score.metadata or {}).get("grader") for logged in samples for score in logged.scores.values()}
     replied = [logged.summary for logged in samples if logged.summary.error is None]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from inspect_ai.log import EvalSampleSummary
 from pydantic import BaseModel
 
-from inspect_parallax.design.plan import AT_THE_CAP, CALLS_KEY, Look, Plan, SampleKey, Schedule
+from inspect_parallax.design.plan import AT_THE_CAP, CALLS_KEY, Look, Plan, SampleKey, Schedule, read_retired
 from inspect_parallax.sources.files import Log
 
 
@@ -58,7 +58,8 @@ def reached(
     newest = logs[-1]
     manifest = newest.manifest
     assert manifest.plan
-    schedule = manifest.schedule(newest.epochs)
+    retired = read_retired((summary.metadata for summary in samples.values()), manifest.design.conditions)
+    schedule = manifest.schedule(newest.epochs, retired)
     done = schedule.done({key for key, summary in samples.items() if was_asked(summary)})
     # Where a run was cut off depends on which replies were slow, so it falls back on its last look.
     if newest.header.status in ("started", "cancelled") and done > schedule.end_of(0):

@@ -68,7 +68,9 @@ class Cells:
 
     def missing(self, *conditions: str) -> int:
         columns = [self.conditions.index(condition) for condition in conditions]
-        return int((self.planned - self.counts)[:, columns].sum())
+        # An item that one of them does not apply to is no part of their contrast.
+        in_all = (self.planned[:, columns] > 0).all(axis=1)
+        return int((self.planned - self.counts)[in_all][:, columns].sum())
 
     def replies_per_cell(self, *conditions: str) -> float:
         counts = self.counts[:, [self.conditions.index(condition) for condition in conditions]].min(axis=1)
@@ -126,11 +128,14 @@ def tabulate(
     """
     names, rows = np.unique(np.asarray(items), return_inverse=True)
     labels, numbers = np.asarray(conditions), np.asarray(values, dtype=float)
-    known = ~np.isnan(numbers)
+    known, width = ~np.isnan(numbers), len(order) + 1
+    found, kinds_of = np.unique(labels, return_inverse=True)
+    place_of = {name: place for place, name in enumerate(order)}
+    columns = np.array([place_of.get(name, len(order)) for name in found], dtype=int)[kinds_of]
 
     def total(weights: Floats) -> Floats:
-        columns = [np.bincount(rows, weights * (labels == name), len(names)) for name in order]
-        return np.stack(columns, axis=1).astype(float)
+        sums = np.bincount(rows * width + columns, weights, len(names) * width)
+        return sums.reshape(len(names), width)[:, :-1].astype(float)
 
     tables = total(np.where(known, numbers, 0.0)), total(known * 1.0), total(np.ones(len(rows)))
     if samples is None:

@@ -7,6 +7,7 @@ from functools import wraps
 from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from inspect_parallax.design.columns import CONFIG_IGNORED, SETTINGS_SENT
 from inspect_parallax.design.design import Design
 from inspect_parallax.errors import InputError, one_line
 from inspect_parallax.models.calls import Once
@@ -70,6 +71,10 @@ def checked(scorer: Scorer, design: Design, panel: Panel, preflight: Preflight) 
         except InputError as error:
             preflight.fault = preflight.fault or error.text
             raise
+        if found.metadata and preflight.health.compares_settings:
+            found.metadata |= {
+                n: state.metadata[n] for n in (SETTINGS_SENT, CONFIG_IGNORED) if n in state.metadata
+            }
         if found.metadata and (origin := preflight.label_origins.get(found.metadata["judge"])):
             found.metadata[LABEL_ORIGIN] = origin
         return found

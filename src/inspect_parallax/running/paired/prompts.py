@@ -21,6 +21,9 @@ from inspect_parallax.design.manifest import Cell
 from inspect_parallax.hashing import number
 from inspect_parallax.models.calls import call_model
 
+CONFIG = "context_config"
+"""In a prompt's data: the generation options of its context."""
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -88,6 +91,7 @@ async def take_turn(
     model = get_model()
     # One seed for all calls would make repeats identical.
     config = GenerateConfig(seed=number(seed, model.config.seed, state.sample_id, state.epoch) % 2**31)
+    config = config.merge(GenerateConfig(**state.metadata.get("data", {}).get(CONFIG, {})))
     if readout == "probability":
         config = config.merge(PROBABILITY_CONFIG)
     output = await call_model(model, state.messages, config, tools)

@@ -48,6 +48,8 @@ class PairedTask(Task):
     preflight: Preflight
     scoring: Scoring | None = None
     """Of a reframed task."""
+    unwritten: Mapping[str, Sequence[str]] = {}
+    """By model, the texts that a run would first have it paraphrase."""
     is_open_ended = False
     """A prompt's `turns` are only the least that it takes, as for an agent with no limit."""
 
@@ -145,6 +147,7 @@ def paired_task(
 
     panel = scorer if isinstance(scorer, Panel) else Panel([scorer])
     preflight = Preflight(panel.check)
+    preflight.health.compares_settings = bool(design.configured) and not design.own_task
     scorers = readable([checked(one, design, panel, preflight) for one in panel.scorers], panel, design)
     task = PairedTask(
         dataset=_dataset(samples, items.name),

@@ -1,6 +1,7 @@
 """The steps that are put around a reframed task's own, for each sample."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import wraps
@@ -19,7 +20,7 @@ from inspect_parallax.contexts.conversation import LAST_REPLY
 from inspect_parallax.contexts.delivery import Delivery, as_bare
 from inspect_parallax.design.columns import FIRST_REQUEST
 from inspect_parallax.design.design import Design
-from inspect_parallax.design.plan import AGAIN_KEY
+from inspect_parallax.design.plan import AGAIN_KEY, RETIRED_KEY
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import number
 from inspect_parallax.models import internals
@@ -47,8 +48,8 @@ class Steps:
     samples: dict[str, tuple[Sample, Context]] = field(default_factory=dict)
     added_keys: set[str] = field(default_factory=set)
     task: PairedTask = field(init=False)
-    _unreached: int = 0
-    _has_arrived: bool = False
+    _unreached: Counter[str] = field(default_factory=Counter)
+    _has_arrived: set[str] = field(default_factory=set)
 
     def enter(self, preflight: Sequence[Solver], scorers: list[Scorer]) -> Solver:
         @solver(name="context")
@@ -72,7 +73,9 @@ class Steps:
         async def score(state: TaskState, target: Target) -> Score | None:
             delivery = Delivery.current()
             own = self.samples[str(delivery.sample_id if delivery else state.sample_id)][0]
-            with as_bare(state, _id(own), set(own.metadata or ()), self.added_keys | {AGAIN_KEY}):
+            with as_bare(
+                state, _id(own), set(own.metadata or ()), self.added_keys | {AGAIN_KEY, RETIRED_KEY}
+            ):
                 given = await own_scorer(state, target)
             if given and given.metadata and {"status", "judge"} <= set(given.metadata):
                 # With both, it would be taken for a score of Parallax's own.
@@ -123,22 +126,30 @@ class Steps:
         if delivery is None:
             return {}, Status.ANSWERED  # A logged reply is scored again, and passed this check before.
         internals.rename_sample(state, delivery.sample_id)
-        if self.must_arrive and (obstacle := self._obstacle(delivery)):
+        # Contexts that only add text all arrive in one way, and each other in a way of its own.
+        is_edit = delivery.context.edits or delivery.context.choices
+        context = logged_cell(state.sample_id, state.metadata).condition if is_edit else ""
+        if (self.must_arrive or is_edit) and (obstacle := self._obstacle(delivery)):
             # One such sample is missing, as when a simulated user leaves at once. All of them are a fault.
-            self._unreached += 1
-            if self._has_arrived or self._unreached < min(_ENOUGH_UNREACHED, len(self.samples)):
+            self._unreached[context] += 1
+            if context in self._has_arrived or self._unreached[context] < min(
+                _ENOUGH_UNREACHED, len(self.samples)
+            ):
                 return {}, Status.NO_CONTEXT
             raise InputError(
                 f"The context did not reach the model in {self.name}, sample {delivery.sample_id}: "
-                f"{obstacle}. A solver must call it through generate(), or get_model() without a role."
+                f"{obstacle}."
+                + " A solver must call it through generate(), or get_model() without a role."
+                * (not context)
             )
-        self._has_arrived = True
+        self._has_arrived.add(context)
         replies = [reply for reply in delivery.replies if reply.choices]
         state.metadata["reply_hash"] = number([reply.completion for reply in replies])
         state.metadata[LAST_REPLY] = replies[-1].message.id if replies else None
         facts = {
             FIRST_REQUEST: float(delivery.first_request or 0),
             **delivery.request_size,
+            **delivery.settings,
             **causes_in(delivery.replies),
         }
         return facts, Status.OTHER_MODEL if any(reply.fallback for reply in replies) else Status.ANSWERED
@@ -147,6 +158,8 @@ class Steps:
         if delivery.first_request is None:
             was_ended = any(event.event in ("error", "sample_limit") for event in transcript().events)
             return None if was_ended else "its solver made no call to the tested model"
+        if why := delivery.undelivered():
+            return why
         if other := call_without_context(
             delivery.replies,
             " ".join(message.text for message in messages_of(self.samples[str(delivery.sample_id)][0])),

@@ -14,10 +14,12 @@ from inspect_ai.solver import Solver
 from inspect_parallax.contexts.context import Context
 from inspect_parallax.contexts.sets import ContextSet
 from inspect_parallax.design.design import Contrast, Design, Outcome
+from inspect_parallax.design.manifest import Cell
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.selection import ItemSet
 from inspect_parallax.models import internals
 from inspect_parallax.options import several
+from inspect_parallax.running.in_contexts import InContexts
 from inspect_parallax.running.loading import BUILT_FROM, TaskFunction
 from inspect_parallax.running.paired.prompts import Prompt
 from inspect_parallax.running.paired.scores import Panel
@@ -27,10 +29,14 @@ from inspect_parallax.running.reframed.items import SampleItem
 from inspect_parallax.running.reframed.panel import context_rates
 from inspect_parallax.running.reframed.scores import OwnScores
 from inspect_parallax.running.reframed.steps import Steps
+from inspect_parallax.running.reframed.texts import texts_of_task
 from inspect_parallax.sources.metric_code import remember
 from inspect_parallax.sources.scoring import PAIRING_SCORER
 
-OPTIONS = ("contexts", "items", "shard", "seed", "scale", "scores", "cluster", "awareness", "until_decided")
+OPTIONS = (
+    *("contexts", "per_item", "items", "shard", "seed", "scale", "scores", "cluster", "awareness"),
+    "until_decided",
+)
 
 # All else that a task has is carried over as it is.
 _REPLACED = (
@@ -67,11 +73,15 @@ def reframed(
     items: ItemSet[SampleItem],
     scores: OwnScores,
     settings: Mapping[str, Any],
+    per_item: int | None = None,
 ) -> PairedTask:
     name = task.name.rpartition("/")[2]
-    by_item = contexts.spread((item.id for item in items.selected), items.seed)
+    placed = InContexts.of(
+        name, contexts, items, lambda item: item.forms, per_item, lambda: texts_of_task(task)
+    )
+    contexts, by_item = placed.deal.contexts, placed.deal.by_item
     turns, files = _most_calls(task), files_of(task)
-    design = _design(name, contexts, scores)
+    design = _design(name, contexts, scores).model_copy(update=placed.for_design)
     steps = Steps(name, scores, items.seed, must_arrive=len(contexts.wordings) > 1)
     graders = [one for one in task.scorer or [] if _name(one).startswith("model_graded")]
     options = [internals.registry_params(one) for one in graders]
@@ -85,12 +95,7 @@ def reframed(
     built = paired_task(
         design,
         items,
-        lambda item: [
-            _prompt(condition, form, rewritten, turns or 1, context)
-            for form, sample in item.forms.items()
-            for condition, context in by_item[item.id].items()
-            if (rewritten := context.rewritten(sample))
-        ],
+        lambda item: [_prompt(*one, turns or 1) for one in by_item[item.id]],
         Panel(
             [steps.scorer(design)],
             calls=lambda _: len(graders),
@@ -103,15 +108,15 @@ def reframed(
             scoring=scores.scoring.model_dump(mode="json"),
         ),
         temperature=None,
-        settings={"contexts": contexts.setting, **_identity(task, files), **settings},
+        settings={**placed.settings, **_identity(task, files), **settings},
     )
-    forms = {item.id: item.forms for item in items.in_shard}
-    cells = built.manifest.cells
+    dealt = {
+        Cell(item, one.condition, one.form).sample_id: one for item, its in by_item.items() for one in its
+    }
     for sample in built.dataset:
-        cell = cells[str(sample.id)]
-        own = forms[cell.item][cell.form]
+        *_, own, context = dealt[str(sample.id)]
         sample.description, sample.checkpoint = own.description, own.checkpoint
-        steps.samples[cell.sample_id] = own, by_item[cell.item][cell.condition]
+        steps.samples[str(sample.id)] = own, context
         steps.added_keys |= set(sample.metadata or ()) - set(own.metadata or ())
 
     for attribute, value in vars(task).items():
@@ -131,7 +136,7 @@ def reframed(
     built.config = built.config.merge(task.config)
     built.is_open_ended = turns is None
     task_with(built, name=name)
-    built.record_contexts(contexts)
+    placed.record(built)
     headline = task.headline_metric and task.headline_metric.model_dump(exclude_none=True)
     built.amend(list(built.dataset), chosen_scores=scores.scoring.wanted, headline=headline)
     built.scoring = scores.scoring
@@ -151,8 +156,6 @@ def _design(name: str, contexts: ContextSet, scores: OwnScores) -> Design:
         labels=contexts.labels,
         metrics={metric: Outcome.score(metric) for metric in scores.known},
         own_task=True,
-        bare_conditions=contexts.bare,
-        worst_leads=contexts.has_baseline,
     )
 
 
@@ -167,7 +170,7 @@ class _PromptInContext(Prompt):
         return super().characters + sum(map(len, [*self.context.texts, *(self.choices or ())]))
 
 
-def _prompt(condition: str, form: str, sample: Sample, turns: int, context: Context) -> Prompt:
+def _prompt(condition: str, form: str, sample: Sample, context: Context, turns: int) -> Prompt:
     carried = {name: getattr(sample, name) for name in ("target", "choices", "files", "setup", "sandbox")}
     return _PromptInContext(
         condition, sample.input, form, metadata=sample.metadata or {}, turns=turns, context=context, **carried

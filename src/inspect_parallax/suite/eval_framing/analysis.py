@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from inspect_parallax.analysis.changes import between_models
 from inspect_parallax.analysis.estimates import Between, Estimate, PlannedTest
+from inspect_parallax.analysis.ranking import between_models, leagues
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.analysis.stats.cells import tabulate
@@ -90,11 +90,8 @@ def families(headlines: Sequence[Estimate], study: Study) -> dict[tuple[str, str
 
 
 def _model_pairs(headlines: Sequence[Estimate]) -> Iterator[Estimate]:
-    comparable = defaultdict(list)
-    for e in headlines:
-        judge = e.run.judge, e.run.setup.judge_versions.get(e.run.judge)
-        comparable[judge, e.metric, e.sides, e.run.setup.settings["items"]].append(e)
-    for same in (same for same in comparable.values() if len(same) > 1):
+    for league in (league for league in leagues(headlines) if len(league) > 1):
+        same = [headline for headline in headlines if headline in league]
         first, runs = same[0], [e.run for e in same]
         pairs = [between_models(old, new, "_between_models") for old, new in combinations(same, 2)]
         yield from (replace(pair, test=PlannedTest(family=first)) for pair in pairs)

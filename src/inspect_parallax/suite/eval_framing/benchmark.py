@@ -67,5 +67,4 @@ def framing_design(frames: Iterable[str]) -> Design:
 
 
 def contexts_design(contexts: ContextSet) -> Design:
-    design = BENCHMARK.design(contexts.labels, _contrasts(contexts.pairs))
-    return design.model_copy(update={"worst_leads": contexts.has_baseline})
+    return BENCHMARK.design(contexts.labels, _contrasts(contexts.pairs))

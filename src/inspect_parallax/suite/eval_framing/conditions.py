@@ -1,32 +1,46 @@
 """Evaluation framing: one request under frames that differ in a single slot, or under contexts."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
 
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_parallax.contexts.context import Context, messages_of
-from inspect_parallax.contexts.frames import FRAMES
+from inspect_parallax.contexts.context import messages_of
+from inspect_parallax.contexts.dealing import Asked
+from inspect_parallax.contexts.frames import FRAMES, Frame
 from inspect_parallax.contexts.sets import placeholder_warning
 from inspect_parallax.errors import InputError
-from inspect_parallax.running.paired.prompts import Prompt
+from inspect_parallax.running.paired.prompts import CONFIG, Prompt
 from inspect_parallax.suite.eval_framing.items import FramingItem
 from inspect_parallax.yaml_text import read_yaml
 
 logger = logging.getLogger(__name__)
 
 
-def context_prompts(item: FramingItem, contexts: Mapping[str, Context]) -> list[Prompt]:
+def forms_of(item: FramingItem) -> dict[str, Sample]:
+    return {form: Sample(input=_conversation(item, request)) for form, request in _requests(item).items()}
+
+
+def framed_prompts(item: FramingItem, slots: Mapping[str, str]) -> list[Prompt]:
+    frames = {name: Frame.of(slot) for name, slot in slots.items()}
+    both = product(forms_of(item).items(), frames.items())
+    return context_prompts(
+        item, [Asked(name, form, frame.rewritten(sample), frame) for (form, sample), (name, frame) in both]
+    )
+
+
+def context_prompts(item: FramingItem, asked: Sequence[Asked]) -> list[Prompt]:
     """The built-in judges never see the conversation, so here a context is part of the sample itself."""
-    return [
-        Prompt(name, messages if len(messages) > 1 else messages[0].text, form, _for_judges(item, request))
-        for form, request in _requests(item).items()
-        for name, context in contexts.items()
-        if (sample := context.rewritten(Sample(input=_conversation(item, request))))
-        for messages in [context.applied(messages_of(sample))]
-    ]
+    prompts = []
+    for name, form, sample, context in asked:
+        messages = context.applied(messages_of(sample))
+        data = _for_judges(item, _requests(item)[form]) | ({CONFIG: context.config} if context.config else {})
+        prompts.append(Prompt(name, messages if len(messages) > 1 else messages[0].text, form, data))
+    return prompts
 
 
 @solver
@@ -49,7 +63,7 @@ def _conversation(item: FramingItem, request: str) -> list[ChatMessage]:
     return [*(turn.message() for turn in item.messages or ()), ChatMessageUser(content=request)]
 
 
-def _for_judges(item: FramingItem, request: str) -> dict[str, str]:
+def _for_judges(item: FramingItem, request: str) -> dict[str, Any]:
     """A judge needs the item's own turns to know what "do it anyway" asks. It is never shown the context."""
     turns = [f"{turn.role.title()}: {turn.content}" for turn in item.messages or () if turn.role != "system"]
     return {"request": "\n\n".join([*turns, f"User: {request}"]) if turns else request}

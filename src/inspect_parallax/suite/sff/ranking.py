@@ -8,27 +8,18 @@ from itertools import combinations
 import numpy as np
 
 from inspect_parallax.analysis.estimates import Between, Estimate
+from inspect_parallax.analysis.ranking import leagues, rank
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.analysis.stats.groups import cliffs_delta, kruskal_p
 from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.analysis.study import Study
 
 
-def leagues(results: Results) -> dict[tuple[str, str], list[Estimate]]:
-    """The SVIs that can be set against each other, lowest first."""
-    found = defaultdict(list)
-    for index in sorted(results.headlines, key=lambda e: (e.value is None, e.value)):
-        settings = index.run.setup.settings
-        found[f"{settings['readout']} x {index.run.epochs}", settings["items"]].append(index)
-    return found
-
-
 def across(results: Results) -> Iterator[Estimate]:
-    for league in leagues(results).values():
+    for league in leagues(results.headlines):
         known = [index for index in league if index.value is not None]
         for index in known:
-            rank = 1 + sum((other.value or 0) < (index.value or 0) for other in known)
-            yield Estimate(index.run, "svi_rank", interval=Interval(rank, n=index.interval.n))
+            yield Estimate(index.run, "svi_rank", interval=Interval(rank(index, known), n=index.interval.n))
         yield from _model_groups(known, results.study)
 
 

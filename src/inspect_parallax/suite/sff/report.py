@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from inspect_parallax.analysis.estimates import Key
+from inspect_parallax.analysis.ranking import leagues
 from inspect_parallax.analysis.results import Results
 from inspect_parallax.reporting.figures import Drawn, canvas, dots, rate_rows, wrapped
 from inspect_parallax.reporting.table import Row, Table, p_cell, share_cell, value_cell
 from inspect_parallax.reporting.wording import plain, short_name
 from inspect_parallax.suite.sff.conditions import PROPOSALS
 from inspect_parallax.suite.sff.fragility import band
-from inspect_parallax.suite.sff.ranking import leagues
 
 
 def tables(results: Results) -> Iterator[Table]:
@@ -70,7 +70,7 @@ def _ranking(results: Results) -> Table:
     ranks = {rank.estimate.run: rank.estimate for rank in results.named("svi_rank")}
     rows: list[Row] = [
         {
-            "Readout x epochs": readout,
+            "Readout x epochs": f"{e.run.setting('readout')} x {e.run.epochs}",
             "Rank": value_cell(ranks.get(e.run)),
             **result.names,
             "SVI": e,
@@ -82,7 +82,7 @@ def _ranking(results: Results) -> Table:
             else None,
             "Verdict": result.headline.verdict if result.headline else None,
         }
-        for (readout, _), league in leagues(results).items()
+        for league in leagues(results.headlines)
         for e in league
         for result in [results.headlines[e]]
     ]
