@@ -67,6 +67,12 @@ class ResultFile:
     has_targets: bool = False
     variant: str = ""
     judge: str = ""
+    harness: str = ""
+    """The tool that wrote it, if that is not Inspect."""
+    context: str = ""
+    """Which of several prompts its records were given."""
+    aggregates: Mapping[str, float] = field(default_factory=dict)
+    """By score: the harness's own figure over all these records, in the score's units."""
 
     @property
     def file(self) -> str:
