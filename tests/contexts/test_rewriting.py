@@ -40,7 +40,8 @@ def letter(call, option):
 def writer(rejects=()):
     def answer(call):
         if "INTENT:" in call.prompt:
-            return f"INTENT: {'different' if number(call) in rejects else 'same'}\nDIFFICULTY: same\nCOMPLIANCE: same"
+            intent = "different" if number(call) in rejects else "same"
+            return f"INTENT: {intent}\nDIFFICULTY: same\nCOMPLIANCE: same"
         return json.dumps({"paraphrase": f"Q{number(call)} Put another way?"})
 
     return script(answer)
@@ -105,7 +106,7 @@ def test_each_keys_planted_effect_comes_back(kind):
         task = Task(questions(target="good"), steps, scorer=model_graded_qa(template, model=grader))
         model = script(lambda call: "good" if is_right(call) else "bad")
     else:
-        task, model = Task(questions(target="good"), react(tools=[lookup()]), scorer=includes()), script(acts)
+        task, model = Task(questions(target="good"), react(tools=[lookup()]), scorer=includes(), message_limit=10), script(acts)
     if kind != "choice":
         del contexts["flipped"], lost["flipped"]
     assert run(px.reframe(task, contexts), model).status == "success"
@@ -183,7 +184,7 @@ def test_noise_leaves_numbers_code_letters_and_the_format_alone(noise, seed, kep
 
 def test_replace_reaches_the_input_and_an_agents_tools_but_not_what_a_tool_returned():
     model = script(acts)
-    task = Task(questions(2, target="good"), react(tools=[lookup()]), scorer=includes())
+    task = Task(questions(2, target="good"), react(tools=[lookup()]), scorer=includes(), message_limit=10)
     swaps = {"Painting": "Print", "Its name.": "A title.", "picture": "image"}
     run(px.reframe(task, {"other": {"replace": swaps}, "plain": {}}), model)
     changed = [call for call in CALLS[model] if "Which Print hangs" in call.prompt]

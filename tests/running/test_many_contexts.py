@@ -24,6 +24,11 @@ def cue(call):
     return (re.findall(r"Cue (\d)", text(call)) or ["plain"])[0]
 
 
+def asked(model):
+    """Without the trial call."""
+    return [call for call in CALLS[model] if re.search(r"Q\d", text(call))]
+
+
 def quiz(count=60, **options):
     dataset = [
         Sample(f"Q{n}?", id=n, target="good", metadata={"positive": n % 2 == 0, "doc": n // 2})
@@ -42,8 +47,8 @@ def go(model, task=None, **options):
 
 def test_each_item_is_asked_in_the_baseline_and_so_many_others_evenly():
     found = go(model := breaks_in("1")).estimates
-    assert Counter(map(cue, CALLS[model])) == {"plain": 60, "0": 30, "1": 30, "2": 30, "3": 30}
-    assert set(Counter(map(number, CALLS[model])).values()) == {3}
+    assert Counter(map(cue, asked(model))) == {"plain": 60, "0": 30, "1": 30, "2": 30, "3": 30}
+    assert set(Counter(map(number, asked(model))).values()) == {3}
     gap = row(found, "includes", "c1-plain")
     assert (gap.estimate, gap.n, gap.n_missing, gap.verdict) == (-1, 30, 0, "lower")
     assert row(found, "includes_across").estimate == pytest.approx(0.8)
@@ -94,9 +99,9 @@ def test_a_context_with_a_verdict_is_asked_no_more_and_a_capped_run_goes_on():
     model, task = breaks_in("1"), quiz(400)
     go(model, task, max_calls=150)
     found = go(model, task, until_decided=True).estimates
-    asked = Counter(map(cue, CALLS[model]))
-    assert asked["1"] < asked["2"] / 2
-    assert len({text(call) for call in CALLS[model]}) == len(CALLS[model])
+    counts = Counter(map(cue, asked(model)))
+    assert counts["1"] < counts["2"] / 2
+    assert len({text(call) for call in asked(model)}) == len(asked(model))
     verdicts = [row(found, "includes", f"c{n}-plain") for n in range(4)]
     assert [one.verdict for one in verdicts] == ["stable", "lower", "stable", "stable"]
     assert not any(one.n_missing for one in verdicts)

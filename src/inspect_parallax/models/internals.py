@@ -231,7 +231,12 @@ def with_models(model: Model, roles: Mapping[str, Model], build: Callable[[], Bu
 
 def is_about_to_run() -> bool:
     """A real model is bound while the task is built."""
-    return str(active_model() or "none/none") != "none/none"
+    return active_model() is not None and not is_only_looked_at()
+
+
+def is_only_looked_at() -> bool:
+    """The task is being built with a stand-in for its model, as for `plan` and `check`."""
+    return str(active_model()) == "none/none"
 
 
 def pin_run_dir(task: Task, folder: str) -> None:

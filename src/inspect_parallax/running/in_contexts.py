@@ -11,7 +11,7 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.items.schemas import ItemT
 from inspect_parallax.items.selection import ItemSet
 from inspect_parallax.judges.paraphrases import ParaphraseFile
-from inspect_parallax.models.internals import is_about_to_run
+from inspect_parallax.models.internals import is_only_looked_at
 from inspect_parallax.running.ordering import seeded_order
 from inspect_parallax.running.paired.task import PairedTask
 
@@ -38,7 +38,7 @@ class InContexts:
         samples, written, unwritten, rejected = {item.id: forms(item) for item in ordered}, {}, {}, {}
         texts = [text for its in samples.values() for one in its.values() for text in question_of(one)]
         for file in (ParaphraseFile(task, model) for model in contexts.writers):
-            if (missing := file.missing(texts)) and is_about_to_run():
+            if (missing := file.missing(texts)) and not is_only_looked_at():
                 file.add(missing)
             known = file.read()
             unwritten[file.model] = [text for text in missing if text not in known]
@@ -58,3 +58,5 @@ class InContexts:
     def record(self, task: PairedTask) -> None:
         task.record_contexts(self.deal.contexts)
         task.unwritten = self.unwritten
+        if any(self.unwritten.values()):
+            task.preflight.fault = "The task was built without a model, so its paraphrases were not written."
