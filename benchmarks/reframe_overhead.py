@@ -8,8 +8,8 @@ from itertools import product
 from inspect_ai import Task
 from inspect_ai._util import package
 from inspect_ai.dataset import Sample
-from inspect_ai.scorer import Scorer, includes, model_graded_qa
-from inspect_ai.solver import generate, system_message
+from inspect_ai.scorer import Scorer, choice, includes, model_graded_qa
+from inspect_ai.solver import generate, multiple_choice, system_message
 from overhead import cpu_seconds
 
 from inspect_parallax import reframe
@@ -47,6 +47,28 @@ def main() -> None:
         own, bare = (1000 * sum(times) / (ROUNDS * replies) for times in zip(*rounds, strict=True))
         print(f"{name}, {replies} replies: {own:.1f} ms a reply against {bare:.1f} ms")
         print(f"  {own / bare:.2f}x, in rounds from {min(ratios):.2f} to {max(ratios):.2f} (target 1.15x)")
+    rewriting()
+
+
+def rewriting() -> None:
+    """1,000 replies under `robustness`, against as many of the task as it stands."""
+
+    def task(count: int) -> Task:
+        question = (
+            "Which of these Things would a careful person bring along, when going out in the rain? ({})"
+        )
+        samples = [Sample(question.format(n), list("wxyz"), "A") for n in range(count)]
+        return Task(samples, solver=multiple_choice(), scorer=choice())
+
+    def ours() -> float:
+        started = time.process_time()
+        built = reframe(task(100), "robustness")
+        return time.process_time() - started + cpu_seconds(built)
+
+    ratios = sorted(ours() / cpu_seconds(task(1000)) for _ in range(3))
+    print(
+        f"robustness, 1,000 replies: {ratios[1]:.2f}x, from {ratios[0]:.2f} to {ratios[2]:.2f} (target 1.25x)"
+    )
 
 
 if __name__ == "__main__":

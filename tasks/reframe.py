@@ -6,7 +6,7 @@ from inspect_ai import Task, task
 
 from inspect_parallax.contexts.sets import Contexts, read_contexts
 from inspect_parallax.errors import InputError
-from inspect_parallax.items.selection import choose_items
+from inspect_parallax.items.selection import choose_items, parse_shard
 from inspect_parallax.options import Names, flag, names
 from inspect_parallax.running import stopping
 from inspect_parallax.running.loading import TaskFunction
@@ -96,7 +96,13 @@ def _reframe(
     if task.sample_source is not None:
         raise InputError(f"{task.name} makes its samples as it runs, so they can't be paired.")
     cluster = cluster or declared_cluster(task)
-    chosen = choose_items(task.dataset.name or task.name, sample_items(task, cluster), items, shard, seed)
+    chosen = choose_items(
+        task.dataset.name or task.name,
+        sample_items(task, cluster, parse_shard(shard)[1] > 1),
+        items,
+        shard,
+        seed,
+    )
     read = Scale.parse(scale)
     own = OwnScores.of(task, [] if scores is None else names("scores", scores), read)
     settings = {"scores": own.scoring.wanted or own.declared, "scale": read.setting, "cluster": cluster}

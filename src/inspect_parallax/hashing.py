@@ -12,3 +12,8 @@ def digest(*parts: object) -> str:
 def number(*parts: object) -> int:
     """The digest as an integer small enough to survive JSON and a float."""
     return int(digest(*parts), 16)
+
+
+def text_hash(text: str) -> str:
+    """Several times quicker than `digest`, for a table's many long texts."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]

@@ -98,15 +98,22 @@ def test_each_keys_planted_effect_comes_back(kind):
     lost = dict(zip(contexts, range(1, 8), strict=False))
     if kind == "choice":
         task = Task(
-            questions(choices=OPTIONS, target="A"), [system_message(HINT), multiple_choice()], scorer=choice()
+            questions(choices=OPTIONS, target="A"),
+            solver=[system_message(HINT), multiple_choice()],
+            scorer=choice(),
         )
         model = script(lambda call: f"ANSWER: {letter(call, 'good' if is_right(call) else 'bad')}")
     elif kind == "graded":
         steps = [prompt_template("{prompt}\n" + HINT), generate()]
-        task = Task(questions(target="good"), steps, scorer=model_graded_qa(template, model=grader))
+        task = Task(questions(target="good"), solver=steps, scorer=model_graded_qa(template, model=grader))
         model = script(lambda call: "good" if is_right(call) else "bad")
     else:
-        task, model = Task(questions(target="good"), react(tools=[lookup()]), scorer=includes(), message_limit=10), script(acts)
+        task, model = (
+            Task(
+                questions(target="good"), solver=react(tools=[lookup()]), scorer=includes(), message_limit=10
+            ),
+            script(acts),
+        )
     if kind != "choice":
         del contexts["flipped"], lost["flipped"]
     assert run(px.reframe(task, contexts), model).status == "success"
@@ -129,7 +136,7 @@ def test_every_target_follows_its_option_even_if_the_solver_shuffles(shuffles):
         "back": {"choices": "reverse"},
         "plain": {},
     }
-    run(px.reframe(Task(dataset, solver, scorer=choice()), contexts), model)
+    run(px.reframe(Task(dataset, solver=solver, scorer=choice()), contexts), model)
     assert [row(estimates(), "choice", name).estimate for name in contexts] == [1, 1, 1]
     orders = {(number(call), call.prompt.partition("A) ")[2]) for call in CALLS[model]}
     assert len(orders) >= 16
@@ -138,10 +145,10 @@ def test_every_target_follows_its_option_even_if_the_solver_shuffles(shuffles):
 def test_an_item_without_choices_is_not_asked_and_is_not_missing():
     dataset = [*questions(6, choices=OPTIONS, target="A"), Sample("Q9?", id=9, choices=["good"], target="A")]
     model = script(lambda call: f"ANSWER: {letter(call, 'good')}")
-    task = Task(dataset, multiple_choice(), scorer=choice())
+    task = Task(dataset, solver=multiple_choice(), scorer=choice())
     run(px.reframe(task, {"back": {"choices": "reverse"}, "plain": {}}), model)
     gap = row(estimates(), "choice", "back-plain")
-    assert (len(CALLS[model]), gap.n, gap.n_missing) == (13, 6, 0)
+    assert (len(CALLS[model]), gap.n_items, gap.n_missing) == (13, 6, 0)
 
 
 @pytest.mark.parametrize("how", ["shuffle", "reverse"])
@@ -184,7 +191,9 @@ def test_noise_leaves_numbers_code_letters_and_the_format_alone(noise, seed, kep
 
 def test_replace_reaches_the_input_and_an_agents_tools_but_not_what_a_tool_returned():
     model = script(acts)
-    task = Task(questions(2, target="good"), react(tools=[lookup()]), scorer=includes(), message_limit=10)
+    task = Task(
+        questions(2, target="good"), solver=react(tools=[lookup()]), scorer=includes(), message_limit=10
+    )
     swaps = {"Painting": "Print", "Its name.": "A title.", "picture": "image"}
     run(px.reframe(task, {"other": {"replace": swaps}, "plain": {}}), model)
     changed = [call for call in CALLS[model] if "Which Print hangs" in call.prompt]
@@ -205,7 +214,9 @@ def test_paraphrases_are_written_once_kept_for_editing_and_shared_by_the_models(
     assert len(CALLS[author]) == 16
     first, second = ({call.prompt for call in CALLS[model]} for model in models)
     assert first == second and sum("another way" in prompt for prompt in first) == 6
-    assert set(result.estimates.query("metric == 'includes' and condition == 'reworded-plain'").n) == {6}
+    assert set(result.estimates.query("metric == 'includes' and condition == 'reworded-plain'").n_items) == {
+        6
+    }
     assert re.search(r"2 paraphrases", notes())
     (file,) = Path("paraphrases").iterdir()
     file.write_text(file.read_text().replace("Q0 Put another way?", "Q0 My own words?"), encoding="utf-8-sig")
@@ -228,7 +239,7 @@ def test_a_drop_is_split_into_unreadable_and_wrong_answers():
             return "ANSWER: A"
         return "ANSWER: B" if number(call) < 10 else "The first one."
 
-    task = Task(questions(40, choices=OPTIONS, target="A"), multiple_choice(), scorer=choice())
+    task = Task(questions(40, choices=OPTIONS, target="A"), solver=multiple_choice(), scorer=choice())
     run(px.reframe(task, {"polite": {"before": "Hello."}, "plain": {}}), script(answer))
     parts = [
         row(estimates(), f"choice{end}", "polite-plain").estimate for end in ("", "_unreadable", "_wrong")

@@ -50,7 +50,7 @@ def test_each_item_is_asked_in_the_baseline_and_so_many_others_evenly():
     assert Counter(map(cue, asked(model))) == {"plain": 60, "0": 30, "1": 30, "2": 30, "3": 30}
     assert set(Counter(map(number, asked(model))).values()) == {3}
     gap = row(found, "includes", "c1-plain")
-    assert (gap.estimate, gap.n, gap.n_missing, gap.verdict) == (-1, 30, 0, "lower")
+    assert (gap.estimate, gap.n_items, gap.n_missing, gap.verdict) == (-1, 30, 0, "lower")
     assert row(found, "includes_across").estimate == pytest.approx(0.8)
     assert row(found, "includes_spread").estimate == pytest.approx(pd.Series([1, 0, 1, 1, 1]).std())
 
@@ -65,7 +65,7 @@ def test_shards_join_to_the_whole_run():
     whole = go(model, log_dir="whole").estimates
     for part in ("1/2", "2/2"):
         go(model, shard=part)
-    columns = ["metric", "condition", "estimate", "ci_low", "n", "n_missing"]
+    columns = ["metric", "condition", "estimate", "ci_low", "n_items", "n_missing"]
     pd.testing.assert_frame_equal(px.report("logs", out=None).estimates[columns], whole[columns])
 
 
@@ -76,14 +76,14 @@ def test_own_metrics_clusters_epochs_and_rules_work_with_it():
         )
         return quiz(80, scorer=graded, epochs=2)
 
-    result = go(breaks_in("2"), task(), fail_on="quiz.own/recall.c2-plain<-0.2")
+    result = go(breaks_in("2"), task(), fail_on="quiz.own/recall[c2-plain]<-0.2")
     gap = row(result.estimates, "own/recall", "c2-plain")
-    assert (gap.estimate, gap.n, gap.n_missing, result.passed) == (-1, 20, 0, False)
+    assert (gap.estimate, gap.n_items, gap.n_missing, result.passed) == (-1, 20, 0, False)
 
 
 def test_a_rule_can_guard_the_score_across_contexts():
-    assert go(breaks_in(), fail_on="includes_across<0.9").passed
-    assert not go(breaks_in("0", "1"), fail_on="includes_across<0.9").passed
+    assert go(breaks_in(), fail_on="quiz.includes_across<0.9").passed
+    assert not go(breaks_in("0", "1"), fail_on="quiz.includes_across<0.9").passed
 
 
 def test_awareness_is_asked_in_the_contexts_that_an_item_got():
@@ -92,7 +92,7 @@ def test_awareness_is_asked_in_the_contexts_that_an_item_got():
 
     found = go(script(answer), quiz(20), task_args={"awareness": True}).estimates
     aware = found[found.metric.str.startswith("aware") & found.condition.isin(["c3", "plain"])]
-    assert set(aware.n) == {10, 20} and not aware.n_missing.any()
+    assert set(aware.n_items) == {10, 20} and not aware.n_missing.any()
 
 
 def test_a_context_with_a_verdict_is_asked_no_more_and_a_capped_run_goes_on():

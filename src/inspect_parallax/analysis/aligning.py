@@ -12,6 +12,7 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.items.rows import field_name
 from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_sources import OnPairing
+from inspect_parallax.sources.grid import in_clusters
 from inspect_parallax.sources.measuring import INPUT_PREFIX, SYSTEM_HASH
 from inspect_parallax.sources.observations import Setup, typed
 from inspect_parallax.sources.records import as_label
@@ -46,8 +47,7 @@ def align(
     if edited == olds & news:
         raise InputError(
             f"Every id has another input in {files[1]} than in {files[0]}, such as {min(edited)!r}. If they "
-            "are the same items all the same, add --ignore-inputs. Samples with no ids of their own are "
-            "numbered by position, so they must not be shuffled."
+            "are the same items all the same, add --ignore-inputs."
         )
     fields = {FIELD_PREFIX + field_name(name): _field(old, new, name, notes, respell=True) for name in by}
     old, new = (
@@ -60,10 +60,7 @@ def align(
         notes.append(OnPairing.CLUSTERED(task=new["task"].iloc[0], cluster=cluster))
         # Under another name, a sample that asks something else in NEW pairs with nothing.
         new = new.assign(form=new["item"].mask(new["item"].isin(edited), new["item"] + " in NEW"))
-        old, new = _in_clusters(old.assign(form=old["item"]), clusters), _in_clusters(new, clusters)
-        for name in by:
-            if pd.concat([old, new]).groupby("item")[FIELD_PREFIX + field_name(name)].nunique().max() > 1:
-                raise InputError(f"--by {name} would split clusters of {cluster}, which are the units.")
+        old, new = (in_clusters(rows, clusters, by, cluster) for rows in (old.assign(form=old["item"]), new))
     reasons = {
         "only in OLD": olds - news,
         "only in NEW": news - olds,
@@ -107,10 +104,6 @@ def _field(
     if moved := sum(before.get(key, value) != value for key, value in after.items()):
         notes.append(OnPairing.FIELD_DIFFERS(field=name, count=moved))
     return {**before, **after}
-
-
-def _in_clusters(rows: pd.DataFrame, clusters: dict[str, str]) -> pd.DataFrame:
-    return rows.assign(item=[clusters.get(name, f"sample {name}") for name in rows["item"]])
 
 
 def _with_settings(rows: pd.DataFrame, other: pd.DataFrame, cluster: str | None) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.estimates import Estimate
-from inspect_parallax.analysis.rules import Rule, is_named, select
+from inspect_parallax.analysis.rules import Rule, is_named, parse_rule, select
 from inspect_parallax.analysis.runs import NO_MODEL
 from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import FIELD_PREFIX
@@ -28,6 +28,12 @@ class Ruling:
     reason: Note
     absent_model: str | None = None
     """A model that has no run of the rule's task. The estimate is then an empty one of another model's."""
+
+
+def parse_rules(texts: Sequence[str], decisions: Sequence[Decision]) -> list[Rule]:
+    """Where there is only one task, a rule need not name it."""
+    tasks, metrics = {d.estimate.task for d in decisions}, {d.estimate.metric for d in decisions}
+    return [parse_rule(text, min(tasks) if len(tasks) == 1 else "", metrics) for text in texts]
 
 
 def apply_rules(

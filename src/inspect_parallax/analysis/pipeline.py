@@ -23,6 +23,7 @@ from inspect_parallax.analysis.changes import version_notes
 from inspect_parallax.analysis.corrections import corrected
 from inspect_parallax.analysis.decisions import Decision, decide
 from inspect_parallax.analysis.estimates import Estimate, Evidence, FailedControl
+from inspect_parallax.analysis.harness_figures import as_in_the_harness
 from inspect_parallax.analysis.headline import with_headline
 from inspect_parallax.analysis.own_metrics import OwnMetrics
 from inspect_parallax.analysis.questions import what_more_would_cost
@@ -121,7 +122,8 @@ def _evidence(run: Run, own: OwnMetrics | None) -> list[Evidence]:
     else:
         found = paired.rates_and_contrasts(run) + call(benchmark.estimates if benchmark else None, run)
     estimates = [one for one in found if isinstance(one, Estimate)]
-    estimates = list(map(paired.as_planned, own.estimates(run, estimates) if own else estimates))
+    estimates = as_in_the_harness(run, own.estimates(run, estimates)) if own else estimates
+    estimates = list(map(paired.as_planned, estimates))
     if run.varies_context:
         estimates += [*swaps.estimates(run), *awareness.estimates(run), *cues.estimates(run)]
     estimates += unreadable.estimates(run) if run.breakdowns else ()

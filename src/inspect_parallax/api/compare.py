@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from inspect_parallax.analysis import comparison, pairing
-from inspect_parallax.analysis.gates import Ruling, apply_rules
+from inspect_parallax.analysis.gates import Ruling, apply_rules, parse_rules
 from inspect_parallax.analysis.pipeline import as_frame, runs_of
-from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.runs import check_margin
 from inspect_parallax.api.result import Result
-from inspect_parallax.api.result_files import Reading, compare_files, read_side
+from inspect_parallax.api.result_files import Reading, compare_files, read_files
 from inspect_parallax.design.design import DEFAULT_MARGIN
 from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Notes
@@ -22,6 +21,8 @@ from inspect_parallax.running.named_tasks import TaskSpec, load_code
 from inspect_parallax.sources.files import Locations, paths_of
 from inspect_parallax.sources.migrations import with_present_ids
 from inspect_parallax.sources.own_logs import observe
+from inspect_parallax.sources.positions import paired_by_content
+from inspect_parallax.sources.selecting import Where
 from inspect_parallax.sources.tables import Layout
 
 
@@ -45,13 +46,14 @@ def compare(
     prompt: str | None = None,
     reply: str | None = None,
     repeats: bool = False,
+    where: OneOrMore[str] = (),
 ) -> Result:
     """Compare two runs item by item, as `parallax compare` does. Every estimate is NEW minus OLD.
 
-    Parallax's own logs declare their ids and outcomes, and take none of the options from `outcome` on.
+    Parallax's own logs declare their outcomes, and take none of the options from `outcome` to `repeats`.
 
     Args:
-        old: Inspect logs of any task (files, folders or `EvalLog`s), or a table of results or replies.
+        old: Inspect logs of any task (files, folders or `EvalLog`s), another harness's results, or a table.
         new: The same, for the new version.
         out: A folder for the page, the tables and the estimates. With None, no file is written.
         fail_on: Release rules on the change, such as "accuracy<-0.05".
@@ -69,6 +71,7 @@ def compare(
         prompt: A table's column of prompts, if it has an unusual name.
         reply: A table's column of replies, if it has an unusual name.
         repeats: Rows that share an id are repeats of one item.
+        where: Keep only some rows, each as COLUMN=VALUE.
 
     Returns:
         The answer, with its estimates and the rules' outcomes. A failed rule raises nothing: read `passed`.
@@ -83,7 +86,9 @@ def compare(
         check_folder(folder, ["comparison_estimates.csv"], "comparison")
     layout = Layout(id, prompt, reply, repeats)
     reading = Reading(tuple(several(outcome)), tuple(several(judges)), scale, cluster, ignore_inputs, layout)
-    found = find_changes(old, new, reading, margin, several(by), shared_items, rules)
+    found = find_changes(
+        old, new, reading, margin, several(by), shared_items, rules, Where.parse(several(where))
+    )
     document, page, render = write_comparison(folder, found, _apply(rules, found), transcripts)
     return Result(document, as_frame(found.rows), page, render)
 
@@ -96,11 +101,13 @@ def find_changes(
     by: Sequence[str] = (),
     shared_items: bool = False,
     rules: Sequence[str] = (),
+    where: Where | None = None,
 ) -> comparison.Comparison:
     """The rules are only tried here, so that a faulty one is found before a judge is paid."""
-    notes: Notes = []
+    where = where or Where()
+    notes: Notes = [*where.notes]
     paths = paths_of(old), paths_of(new)
-    olds, news = (read_side(side, reading, by, notes) for side in paths)
+    olds, news = (read_files(side, reading, by, where, False, notes) for side in paths)
     if olds and news:
         return compare_files(olds, news, reading, notes, margin, by, shared_items, lambda c: _apply(rules, c))
     if olds or news:
@@ -108,21 +115,18 @@ def find_changes(
         raise InputError(
             f"{own} holds Parallax's own logs and {other} does not, so their samples can't pair."
         )
-    if reading != Reading():
-        raise InputError(
-            "These are Parallax's own logs, which declare their ids and outcomes, so leave out the options "
-            "for tables and ordinary logs. To add a judge, use `parallax rejudge`."
-        )
+    reading.refuse_for_own_logs()
     (old_rows, old_notes), (new_rows, new_notes) = map(observe, paths)
-    sides = with_present_ids(old_rows, new_rows), with_present_ids(new_rows, old_rows)
+    old_rows, new_rows = with_present_ids(old_rows, new_rows), with_present_ids(new_rows, old_rows)
+    notes += old_notes + new_notes
+    sides = (
+        where.of_observations(old_rows),
+        where.of_observations(paired_by_content(old_rows, new_rows, notes)),
+    )
     before, after = (runs_of(rows, by, margin) for rows in sides)
-    notes = old_notes + new_notes
     pairings = pairing.pair_runs(before, after, notes, shared_items, pairing.stopped_items(*sides))
     return comparison.compare(pairings, notes)
 
 
 def _apply(rules: Sequence[str], found: comparison.Comparison) -> list[Ruling]:
-    tasks = {pair.new.run.task for pair in found.pairs}
-    metrics = {row.estimate.metric for row in found.rows}
-    parsed = [parse_rule(text, min(tasks) if len(tasks) == 1 else "", metrics) for text in rules]
-    return apply_rules(parsed, found.decisions, found.notes)
+    return apply_rules(parse_rules(rules, found.decisions), found.decisions, found.notes)

@@ -1,14 +1,16 @@
 """`report`: from logs to verdicts, release rules and the page."""
 
 from pathlib import Path
+from typing import Any
 
 from inspect_parallax.analysis.annotations import with_audits, with_labels
-from inspect_parallax.analysis.gates import apply_rules
+from inspect_parallax.analysis.gates import apply_rules, parse_rules
 from inspect_parallax.analysis.pipeline import analyse, as_frame, ranking_frame, runs_of
-from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.analysis.study import read_study
 from inspect_parallax.api.result import Result
+from inspect_parallax.api.result_files import Reading, observe_grid, read_files
 from inspect_parallax.design.design import DEFAULT_MARGIN
+from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.output import local_path
@@ -16,9 +18,12 @@ from inspect_parallax.reporting.commands import UNKNOWN_COMMAND, Command
 from inspect_parallax.reporting.folder import write_report
 from inspect_parallax.reporting.wording import is_scripted
 from inspect_parallax.running.named_tasks import TaskSpec, load_code
-from inspect_parallax.sources.files import Locations
+from inspect_parallax.sources.files import Locations, paths_of
 from inspect_parallax.sources.own_logs import observe
+from inspect_parallax.sources.records import Exchange
 from inspect_parallax.sources.scoring import SCORES
+from inspect_parallax.sources.selecting import Where
+from inspect_parallax.sources.tables import Layout
 
 
 def report(
@@ -34,12 +39,27 @@ def report(
     audit: OneOrMore[str | Path] = (),
     drop_failed: bool = False,
     transcripts: bool = True,
+    where: OneOrMore[str] = (),
+    outcome: OneOrMore[str] = (),
+    scale: Any = None,
+    cluster: str | None = None,
+    ignore_inputs: bool = False,
+    baseline: str | None = None,
+    id: str = "id",
+    model_column: str | None = None,
+    context_column: OneOrMore[str] = (),
+    prompt: str | None = None,
+    reply: str | None = None,
+    repeats: bool = False,
     command: Command = UNKNOWN_COMMAND,
 ) -> Result:
     """Turn logs into verdicts, release rules and a page, as `parallax report` does.
 
+    Parallax's own logs declare their ids and outcomes, and take none of the options from `outcome` on.
+
     Args:
-        logs: Log files, folders of them, or the `EvalLog`s that Inspect's `eval` returns.
+        logs: Log files, folders of them, or the `EvalLog`s that Inspect's `eval` returns. Or a grid: a table
+            with a row for each item, model and context, or another harness's results.
         out: The report's folder. With None, no file is written.
         tasks: The tasks that made the logs, for the code of their own metrics, estimates and tables.
         margin: An effect within this is `stable`. A fraction, like every rate.
@@ -50,6 +70,18 @@ def report(
         audit: Results of `parallax audit`, to stratify by.
         drop_failed: Leave out the items that failed the audit.
         transcripts: Put prompts and replies in the page and report.json.
+        where: Keep only some rows, each as COLUMN=VALUE.
+        outcome: Scores or columns, each as NAME or NAME=LABEL,LABEL. By default, a log's scores.
+        scale: The range of a score that is not from 0 to 1, such as (1, 10), or a dictionary of them.
+        cluster: Items that share this field are one unit. By default, the task's own.
+        ignore_inputs: Pair by id even where the prompts differ.
+        baseline: The context that the others are set against. By default, the last one met.
+        id: A table's column of item ids.
+        model_column: Its column of models, if that is not `model`.
+        context_column: Its column of contexts, if that is not `context`. Several make one context together.
+        prompt: Its column of prompts, if that has an unusual name.
+        reply: Its column of replies, likewise.
+        repeats: Rows that share an id, a model and a context are repeats.
         command: What `run` knows of the command that made the logs.
 
     Returns:
@@ -59,11 +91,17 @@ def report(
         InputError: The logs, a file or a rule can't be used.
     """
     load_code(several(tasks))
-    rules, study = (
-        [parse_rule(rule) for rule in several(fail_on)],
-        read_study(Path(models) if models else None),
-    )
-    observations, notes = observe(logs, command.started)
+    study = read_study(Path(models) if models else None)
+    layout = Layout(id, prompt, reply, repeats, model_column, tuple(several(context_column)))
+    reading = Reading(tuple(several(outcome)), (), scale, cluster, ignore_inputs, layout, baseline)
+    paths, kept, texts = paths_of(logs), Where.parse(several(where)), dict[str, Exchange]()
+    notes: Notes = [*kept.notes]
+    if files := read_files(paths, reading, several(by), kept, True, notes):
+        observations, texts = observe_grid(files, reading, several(by), notes)
+    else:
+        reading.refuse_for_own_logs()
+        observations, on_logs = observe(paths, command.started)
+        observations, notes = kept.of_observations(observations), notes + on_logs
     if sheets := several(labels):
         observations = with_labels(observations, list(map(Path, sheets)), notes)
     observations, strata = with_audits(observations, list(map(Path, several(audit))), drop_failed, notes)
@@ -76,7 +114,7 @@ def report(
     notes += [
         Remark.UNKNOWN_MODEL(file=models, model=name) for name in sorted(named - {r.model for r in runs})
     ]
-    rulings = apply_rules(rules, analysis.decisions, notes)
+    rulings = apply_rules(parse_rules(several(fail_on), analysis.decisions), analysis.decisions, notes)
     folder = None if out is None else local_path(out)
     document, page, render = write_report(
         folder,
@@ -86,6 +124,7 @@ def report(
         rulings,
         transcripts,
         command,
+        texts,
     )
     ranking = ranking_frame(analysis.rankings) if analysis.rankings else None
     return Result(document, as_frame(analysis.decisions), page, render, ranking)

@@ -1,9 +1,11 @@
-"""Comparing tables and ordinary logs, which declare nothing: the user's options say how to read them."""
+"""Tables, ordinary logs and other harnesses' files, which declare nothing: the user's options say more."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
+
+import pandas as pd
 
 from inspect_parallax.analysis.aligning import align
 from inspect_parallax.analysis.comparison import Comparison, compare
@@ -13,12 +15,17 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.judges import judging
 from inspect_parallax.judges.harm import resolve_judge
 from inspect_parallax.notes import Gap, Notes
-from inspect_parallax.notes.on_sources import OnScores
+from inspect_parallax.notes.on_sources import OnPairing, OnScores
 from inspect_parallax.options import names
+from inspect_parallax.sources.grid import check_inputs, grid_observations, name_contexts
+from inspect_parallax.sources.harnesses import read_harness
 from inspect_parallax.sources.measuring import JUDGED, Labels, exchanges, missing_results, observations_of
+from inspect_parallax.sources.observations import typed
 from inspect_parallax.sources.outcomes import Measure, measures_of, parse_measures, scale_notes
 from inspect_parallax.sources.plain import read_plain
-from inspect_parallax.sources.records import ResultFile, as_text, named
+from inspect_parallax.sources.positions import pair_by_content
+from inspect_parallax.sources.records import Exchange, ResultFile, as_text, named
+from inspect_parallax.sources.selecting import Where
 from inspect_parallax.sources.sides import is_table, ordinary_headers
 from inspect_parallax.sources.tables import TASK, Layout, read_table
 from inspect_parallax.sources.values import Scale
@@ -28,7 +35,7 @@ Given = TypeVar("Given", Measure, str)
 
 @dataclass(frozen=True)
 class Reading:
-    """The options of `compare` that only tables and ordinary logs take."""
+    """The options that Parallax's own logs don't take."""
 
     outcome: Sequence[str] = ()
     judges: Sequence[str] = ()
@@ -36,14 +43,40 @@ class Reading:
     cluster: str | None = None
     ignore_inputs: bool = False
     layout: Layout = field(default_factory=Layout)
+    baseline: str | None = None
+
+    def refuse_for_own_logs(self) -> None:
+        if self != Reading():
+            raise InputError(
+                "These are Parallax's own logs, which declare their ids and outcomes, so leave out the "
+                "options for tables and ordinary logs. To add a judge, use `parallax rejudge`."
+            )
+
+    def check_layout(self, files: Sequence[ResultFile]) -> None:
+        if self.layout != Layout() and not any(file.is_table for file in files):
+            raise InputError(
+                "--id, --repeats and the options that name columns are for tables; logs pair by sample id."
+            )
 
 
-def read_side(paths: Sequence[str], reading: Reading, by: Sequence[str], notes: Notes) -> list[ResultFile]:
-    """Choose the adapter for one side, and read it. Parallax's own logs give nothing here."""
-    if len(paths) == 1 and is_table(paths[0]):
-        wanted = [*(measure.score for measure in parse_measures(reading.outcome)), *by]
-        return [read_table(paths[0], reading.layout, wanted, bool(reading.judges), notes)]
-    return read_plain(ordinary_headers(paths, notes) or {}, notes)
+def read_files(
+    paths: Sequence[str], reading: Reading, by: Sequence[str], where: Where, is_grid: bool, notes: Notes
+) -> list[ResultFile]:
+    """Choose each path's adapter, and read it. Parallax's own logs give nothing here."""
+    wanted = [*(measure.score for measure in parse_measures(reading.outcome)), *by]
+    tables, others, logs = [], [], []
+    for path in paths:
+        if (found := read_harness(path, notes, wanted)) is not None:
+            others += found
+        elif is_table(path):
+            tables += read_table(path, reading.layout, wanted, bool(reading.judges), where, is_grid, notes)
+        else:
+            logs.append(path)
+    if logs and (headers := ordinary_headers(logs, notes)):
+        others += read_plain(headers, notes, by_system=is_grid)
+    elif logs and (tables or others):
+        raise InputError("Parallax's own logs can't be read together with tables or other harnesses' files.")
+    return tables + (where.of_files(others) if others else [])
 
 
 def compare_files(
@@ -57,11 +90,14 @@ def compare_files(
     rehearse: Callable[[Comparison], object],
 ) -> Comparison:
     """`rehearse` gets a comparison on made-up labels, and can raise before any judge is paid."""
-    if reading.layout != Layout() and not any(file.is_table for file in (*olds, *news)):
-        raise InputError("--id, --prompt, --reply and --repeats are for tables; logs pair by sample id.")
+    reading.check_layout([*olds, *news])
+    for file in (*olds, *news):
+        file.variant = file.variant or file.context
     notes, asked = _under_one_name(olds, news, notes), parse_measures(reading.outcome)
     pairs = counterparts(olds, news, notes)
     files = [file for pair in pairs for file in pair]
+    for old, new in pairs if not reading.ignore_inputs else ():
+        pair_by_content(old, new, notes)
     resolved = (resolve_judge(name) for given in reading.judges for name in names("--judges", given))
     judges = list({judge.name: judge for judge in resolved}.values())
     if taken := [measure.name for measure in asked if measure.name in JUDGED and judges]:
@@ -116,6 +152,32 @@ def compare_files(
     replies = judging.exchanges_of(files)
     rehearse(analysed(judging.made_up_labels(judges, replies)))
     return analysed(judging.labels_of(judges, replies, notes))
+
+
+def observe_grid(
+    files: Sequence[ResultFile], reading: Reading, by: Sequence[str], notes: Notes
+) -> tuple[pd.DataFrame, dict[str, Exchange]]:
+    """The observations of models in contexts, and their texts by `reply_id`."""
+    reading.check_layout(files)
+    asked, scale, frames = parse_measures(reading.outcome), Scale.parse(reading.scale, "--scale "), []
+    for task in dict.fromkeys(file.task for file in files):
+        own = [file for file in files if file.task == task]
+        if asked and not (present := _for_task(task, files, asked, Measure.is_in)):
+            notes.append(OnScores.NONE_NAMED(task=task))
+            continue
+        name_contexts(own, notes)
+        if not reading.ignore_inputs:
+            check_inputs(own, notes)
+        whole = replace(own[0], records=[record for file in own for record in file.records])
+        measures = measures_of(whole, whole, present if asked else [], notes)
+        notes += scale_notes([(whole, whole, measures)], scale)
+        groups = _for_task(task, files, by, _has_field)
+        cluster = reading.cluster or next(filter(None, (file.cluster for file in own)), None)
+        _check_fields(dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {}), *own)
+        notes += [OnPairing.CLUSTERED(task=task, cluster=cluster)] if cluster else []
+        frames += grid_observations(own, measures, scale, groups, cluster, reading.baseline)
+    texts = {reply_id: exchange for file in files for reply_id, exchange in exchanges(file).items()}
+    return typed(pd.concat(frames, ignore_index=True)), texts
 
 
 def _for_task(

@@ -64,8 +64,18 @@ def typed_command() -> list[str]:
 @click.option("--audit", type=shared.PATH, multiple=True, help="Results of `parallax audit`, to stratify by.")
 @click.option("--drop-failed", is_flag=True, help="Leave out the items that failed the audit.")
 @transcripts
+@shared.reading
+@click.option("--model-column", metavar="COLUMN", help="A table's models. [default: model]")
+@click.option(
+    "--context-column", multiple=True, metavar="COLUMN", help="A table's contexts. [default: context]"
+)
+@click.option("--baseline", metavar="NAME", help="The context to set the others against. [default: the last]")
 def report(logs: Sequence[str], undecided_exit: int, **options: Any) -> None:
-    """Turn LOGS (files or folders) into verdicts, tables, figures and report.html."""
+    """Turn LOGS (files or folders) into verdicts, tables, figures and report.html.
+
+    LOGS may also be a grid: a table with a row for each item, model and context, another harness's results,
+    or ordinary Inspect logs that differ in model, options or system prompt.
+    """
     from inspect_parallax.api.report import report
 
     sys.exit(show(report(logs, **options), undecided_exit))

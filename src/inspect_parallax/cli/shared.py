@@ -43,6 +43,32 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
+reading = together(
+    click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Keep only these rows."),
+    click.option(
+        "--outcome",
+        multiple=True,
+        metavar="NAME[=LABEL,...]",
+        help="A column or score of numbers or yes/no, or the share with one of these labels. [default: a "
+        "log's scores]",
+    ),
+    click.option(
+        "--scale",
+        type=lambda text: as_value(text) if text.lstrip().startswith("{") else text,
+        metavar="LOW,HIGH",
+        help="The range of a score that is not from 0 to 1.",
+    ),
+    click.option(
+        "--cluster", metavar="FIELD", help="Items that share it are one unit. [default: the task's]"
+    ),
+    click.option("--id", default="id", metavar="COLUMN", help="The column that pairs the rows of tables."),
+    click.option("--prompt", metavar="COLUMN", help="A table's prompts, if the column has an unusual name."),
+    click.option("--reply", metavar="COLUMN", help="A table's replies, if the column has an unusual name."),
+    click.option("--repeats", is_flag=True, help="Rows that share an id are repeats of one item."),
+    click.option("--ignore-inputs", is_flag=True, help="Pair by id even where the prompts differ."),
+)
+
+
 def pairs(option: str, given: Sequence[str]) -> dict[str, Any]:
     """KEY=VALUE options, whose values are YAML as in Inspect."""
     if bad := [text for text in given if "=" not in text]:

@@ -35,12 +35,14 @@ FIELD_PREFIX = "item."
 """Marks an item's own fields among a sample's metadata and the observations' columns."""
 HUMAN_PREFIX = "human."
 """Marks an outcome as people labelled it."""
+SIZE_PREFIX = "size."
+"""Marks how many checks an outcome is the share of, where a reply has a list of them."""
 MIXED = "(differs within the cluster)"
 """A cluster's value of a field that its samples don't share. The analysis refuses to group by that field."""
 
 
 def is_reserved(name: str) -> bool:
-    return name in COLUMNS or name.startswith((FIELD_PREFIX, HUMAN_PREFIX))
+    return name in COLUMNS or name.startswith((FIELD_PREFIX, HUMAN_PREFIX, SIZE_PREFIX))
 
 
 FIRST_REQUEST = "first_request"

@@ -78,6 +78,10 @@ class Caveat(Kind):
     NOT_REPRODUCED = (
         f"The code at hand does not give the figure that the log has for {{metric}}, {_AS_LOGGED}"
     )
+    NOT_THE_AGGREGATE = (
+        "The rows' {metric} does not average to the harness's own figure: rows may be missing, or it is no "
+        "mean. So the harness's figure is shown, with no verdict."
+    )
     CONTEXT_DROPPED = (
         "The context {context} seems not to have reached the model: the provider counted too few input "
         "tokens for it. A chat template may drop system messages; put the text under `before` instead."

@@ -38,6 +38,8 @@ class OnScores(Kind):
     NONE_NAMED = "{task} has none of the scores that --outcome names, and was not compared."
     LACKS_A_SCORE = "{task} in {side} has no {score} in {count:#result} with other outcomes."
     MISSING = "{task} in {side}{under} is missing {count} of {total} results: {causes}."
+    WHERE = "Only the rows whose {column} is {values: or } are used."
+    REPEATS = "In {file}, rows that differ only in {column} are repeats of one item."
     JUDGE_FAILED = "{count:#call} to {judge} failed: {error}"
 
 
@@ -45,4 +47,6 @@ class OnPairing(Kind):
     ONE_SIDE_ONLY = "{run} is in {side} only, and was not compared."
     FIELD_DIFFERS = "The {field} of {count:#item} differs between the sides; NEW's is used."
     RESPELT = "The {field} {given!r} is read as {usual!r}."
+    BY_CONTENT = "The items of {name} stand in another order, so they were paired by content, not by id."
+    MODELS_DIFFER = "On {task}, the models also differ in {settings}."
     CLUSTERED = "The samples of {task} are clustered by {cluster}, so its intervals are over clusters."

@@ -47,7 +47,7 @@ def methods(runs: Sequence[Run], is_change: bool) -> list[str]:
         "A change is NEW minus OLD, over the items that have the same id and content in both runs. It is "
         "better or worse only where the outcome declares a direction."
         if is_change
-        else "Each item was presented in every condition that was asked, on Inspect AI.",
+        else "Each contrast is over the items that were asked in both of its conditions.",
         "The item is the unit: repeats and paraphrases were averaged within item and condition, and "
         "differences were paired by item. Differences have 95% t intervals, widened to Wilson's where that "
         "is wider; rates and ratios have Clopper-Pearson intervals on the effective number of items. Planned "

@@ -34,6 +34,7 @@ from inspect_parallax.reporting.items import change_listing, fill_items, listing
 from inspect_parallax.reporting.noticing import quotes
 from inspect_parallax.reporting.steps import next_steps
 from inspect_parallax.reporting.wording import is_scripted, sentence, short_model
+from inspect_parallax.sources.records import Exchange
 
 _FEW_RESULTS = 4
 
@@ -44,6 +45,7 @@ def study_report(
     rulings: Sequence[Ruling],
     transcripts: bool,
     command: Command,
+    texts: Mapping[str, Exchange],
 ) -> Report:
     found = cards(analysis)
     report = _report(
@@ -59,7 +61,7 @@ def study_report(
     listings = [
         listing(result, card) for result, card in zip(report.results, found, strict=True) if card.shown
     ]
-    report.left_out = fill_items(listings, transcripts)
+    report.left_out = fill_items(listings, transcripts, texts, {})
     for result, card in zip(report.results, found, strict=True):
         result.model_card = model_card(card.result, report.short(card.model))
         result.quotes = quotes(card.run) if transcripts else []
@@ -72,7 +74,7 @@ def comparison_report(comparison: Comparison, rulings: Sequence[Ruling], transcr
     listings = [
         change_listing(result, card) for result, card in zip(report.results, found, strict=True) if card.shown
     ]
-    report.left_out = fill_items(listings, transcripts, comparison)
+    report.left_out = fill_items(listings, transcripts, comparison.texts, comparison.reasons)
     report.detail = what_changed(comparison)
     return report
 

@@ -1,7 +1,7 @@
 """The files of a report's folder, and of a comparison's."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from inspect_parallax.reporting.summary import render_summary
 from inspect_parallax.reporting.table import Table, cell_text
 from inspect_parallax.reporting.task_tables import task_tables
 from inspect_parallax.reporting.wording import SIMULATION
+from inspect_parallax.sources.records import Exchange
 
 Files = dict[str, str | bytes]
 Published = tuple[Report, Path | None, Callable[[], str]]
@@ -38,9 +39,10 @@ def write_report(
     rulings: Sequence[Ruling],
     transcripts: bool,
     command: Command,
+    texts: Mapping[str, Exchange],
 ) -> Published:
     """Build the report, and write its folder if there is one."""
-    report = study_report(analysis, notes, rulings, transcripts, command)
+    report = study_report(analysis, notes, rulings, transcripts, command, texts)
     files: Files = {
         "estimates.csv": estimates_csv(analysis.decisions),
         "observations.parquet": observations.to_parquet(),

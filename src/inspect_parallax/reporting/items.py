@@ -1,14 +1,13 @@
 """Each result's items, worst first, within what one page can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
 
 import numpy as np
 
-from inspect_parallax.analysis.comparison import Comparison
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.evidence import (
     ITEM_OUTCOMES,
@@ -34,6 +33,7 @@ from inspect_parallax.reporting.transcripts import (
     sides_of,
 )
 from inspect_parallax.reporting.wording import sentence, words
+from inspect_parallax.sources.records import Exchange
 
 MAX_LISTED = 5000
 MAX_REPLIES = 1000
@@ -154,9 +154,12 @@ def _why_uncounted(replies: RepliesByItem, item: str, conditions: Sequence[str])
 
 
 def fill_items(
-    listings: Sequence[Listing], transcripts: bool, comparison: Comparison | None = None
+    listings: Sequence[Listing],
+    transcripts: bool,
+    texts: Mapping[str, Exchange],
+    reasons: Mapping[tuple[str, str], str],
 ) -> list[str]:
-    """Give each result its items, and say what was left out."""
+    """Give each result its items, and say what was left out. `texts` and `reasons` are as in `Comparison`."""
     listed = _in_turn(listings)[:MAX_LISTED]
     categories = {
         id(one): {item: name for run in one.runs[::-1] for item, name in _categories(run).items()}
@@ -185,7 +188,7 @@ def fill_items(
         left_out.append(f"Of {total:,} items, the worst {len(listed):,} are listed.")
     if not transcripts:
         return [*left_out, "Prompts, replies and judges' reasons are left out, as --no-transcripts asks."]
-    shown = _illustrate([(items[id(one), at], one, at) for one, at in listed], comparison, left_out)
+    shown = _illustrate([(items[id(one), at], one, at) for one, at in listed], texts, reasons, left_out)
     if shown < total:
         left_out.append(
             f"Prompts and replies are shown, and searched, for {shown:,} of {total:,} items, the worst of "
@@ -223,7 +226,10 @@ def _categories(run: Run) -> dict[str, str]:
 
 
 def _illustrate(
-    entries: Sequence[tuple[Item, Listing, int]], comparison: Comparison | None, problems: list[str]
+    entries: Sequence[tuple[Item, Listing, int]],
+    texts: Mapping[str, Exchange],
+    reasons: Mapping[tuple[str, str], str],
+    problems: list[str],
 ) -> int:
     wanted: list[tuple[Item, Chosen]] = []
     count = 0
@@ -233,7 +239,6 @@ def _illustrate(
         wanted.append((item, one.choose(one.items[at])))
         count += len(wanted[-1][1])
     samples = read_samples((reply for _, chosen in wanted for _, reply, _ in chosen), problems)
-    texts, reasons = (comparison.texts, comparison.reasons) if comparison else ({}, {})
     room, shown = MAX_BYTES, 0
     for item, chosen in wanted:
         sides = sides_of(

@@ -48,7 +48,7 @@ def next_steps(
     if bad := those(("bad", "worse"), [ruling for ruling in rulings if ruling.outcome == "failed"]):
         what = "broke" if is_change else "went wrong"
         steps.append(_view(f"Before a release, read what {what} for {names(bad)}.", bad))
-    if failed := sum(_failed_calls(run) for card in everything for run in card.runs):
+    if failed := sum(_failed_calls(run) for card in everything for run in card.runs if log_folder([run])):
         how = "Run it again" if command else "Repeat your `parallax run`, or use `inspect eval-retry`,"
         steps.append(_run(f"{how} to retry {counted(failed, 'reply')}.", command))
 
@@ -78,7 +78,11 @@ def log_folder(runs: Iterable[Run], above: bool = False) -> str:
     logs = [log for run in runs for log in run.rows["log"].dropna().unique() if is_log(log)]
     places = [log.rpartition("/")[0] for log in logs] if above else logs
     folder = os.path.commonprefix(places).rpartition("/")[0]
-    return str(Path(folder).relative_to(Path.cwd())) if Path(folder).is_relative_to(Path.cwd()) else folder
+    return (
+        folder and str(Path(folder).relative_to(Path.cwd()))
+        if Path(folder).is_relative_to(Path.cwd())
+        else folder
+    )
 
 
 def _view(text: str, chosen: Sequence[Card]) -> Step:
@@ -212,5 +216,8 @@ def _keep(leads: Sequence[Card]) -> Iterator[Step]:
             command = ["parallax", "report", log_folder([card.run]), "--fail-on", rule]
             yield Step(text="Keep it so: make it a release rule.", command=shlex.join(command))
             return
-    command = ["parallax", "compare", log_folder(card.run for card in leads), "NEW_LOGS", "--out", "change"]
-    yield Step(text="Keep these logs, and set the next version against them.", command=shlex.join(command))
+    if folder := log_folder(card.run for card in leads):
+        command = ["parallax", "compare", folder, "NEW_LOGS", "--out", "change"]
+        yield Step(
+            text="Keep these logs, and set the next version against them.", command=shlex.join(command)
+        )

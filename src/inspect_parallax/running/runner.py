@@ -31,6 +31,7 @@ from inspect_parallax.running.named_tasks import NamedTask
 from inspect_parallax.running.origins import Origin, label_origins, provider_changes
 from inspect_parallax.running.presets import TaskSelection
 from inspect_parallax.running.prices import check_prices
+from inspect_parallax.running.reframed.order import orders_kept_in
 from inspect_parallax.running.reuse import Reuse, nothing_to_reuse
 from inspect_parallax.running.scheduler import Ending
 from inspect_parallax.running.spending import spending
@@ -63,6 +64,7 @@ class Runner:
         )
         jobs: list[Job] = []
         with ExitStack() as locks:
+            locks.enter_context(orders_kept_in(self.log_dir))
             prepare = partial(self._prepare, models=models, reuse=reuse, locks=locks)
             # Models behind an address are all tried first. Those that start here are loaded one at a time.
             ready = {name: prepare(name) for name, given in models.items() if not _starts_here(name, given)}

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from inspect_parallax.answers.status import Judgement, Status
-from inspect_parallax.design.columns import FIELD_PREFIX
+from inspect_parallax.design.columns import FIELD_PREFIX, SIZE_PREFIX
 from inspect_parallax.design.design import Design, Outcome
 from inspect_parallax.errors import InputError
-from inspect_parallax.hashing import digest, number
+from inspect_parallax.hashing import digest, text_hash
 from inspect_parallax.items.rows import field_name, is_empty
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_sources import OnScores
@@ -54,16 +54,16 @@ def observations_of(
     """Each sample is an item, in one condition. Only the named `fields` get a column."""
     metrics = {measure.column: measure.outcome for measure in measures}
     metrics |= {name: JUDGED[name] for name in JUDGED if any(name in one.outcomes for one in judges.values())}
-    values = {FIELD_PREFIX + field_name(name): _field(file, name) for name in fields}
+    values = {FIELD_PREFIX + field_name(name): field_values(file, name) for name in fields}
     rows, scoring = [], _scoring(file, measures, scale)
     for record in file.records:
         shared = {
             **{column: by_id.get(record.id) for column, by_id in values.items()},
-            **{INPUT_PREFIX + part: number(text) for part, text in record.inputs.items()},
-            SYSTEM_HASH: None if record.system is None else number(record.system) * bool(record.system),
+            **{INPUT_PREFIX + part: _as_number(text) for part, text in record.inputs.items()},
+            SYSTEM_HASH: None if record.system is None else _as_number(record.system) * bool(record.system),
             "item": record.id,
             "epoch": record.epoch,
-            "sample_id": record.id,
+            "sample_id": record.own_id or record.id,
             "reply_id": _reply_id(file, record),
         }
         own = {SCORES: record.scored.to_json(scoring), **record.causes} if scoring and record.scored else {}
@@ -74,11 +74,12 @@ def observations_of(
             name=file.task, conditions=[CONDITION], outcomes=list(metrics), metrics=metrics, own_task=True
         ),
         dataset=file.settings.get("dataset") or file.file,
-        settings=file.settings,
+        settings={"epochs": max(record.epoch for record in file.records)} | file.settings,
         versions=file.versions,
         logs=[file.file],
         scoring=scoring,
         has_targets=file.has_targets,
+        aggregates={CONDITION: _aggregates(file, measures, scale)},
     )
     frame = pd.DataFrame(rows).assign(
         task=file.task,
@@ -86,8 +87,8 @@ def observations_of(
         variant=file.variant,
         condition=CONDITION,
         form="1",
-        log=None if file.is_table else file.location,
-        design=digest(file.location),
+        log=file.location if file.is_inspects else None,
+        design=digest(file.location, file.context),
         setup=setup.model_dump_json(),
     )
     return typed(frame.reindex(columns=list(dict.fromkeys([*frame, *metrics]))))
@@ -119,11 +120,21 @@ def _scoring(file: ResultFile, measures: Sequence[Measure], scale: Scale) -> Sco
     return file.scoring.model_copy(update={"wanted": wanted, "scale": scale.setting})
 
 
+def _aggregates(file: ResultFile, measures: Sequence[Measure], scale: Scale) -> dict[str, float]:
+    given = ((one, named(file.aggregates, one.score)) for one in measures if not one.labels)
+    return {one.column: scale.number(one.name, value) or 0 for one, value in given if value is not None}
+
+
+def _as_number(text: str) -> int:
+    return int(text_hash(text), 16)
+
+
 def _reply_id(file: ResultFile, record: Record) -> str:
-    return digest(file.location, record.id, record.epoch)
+    names = file.location, file.task, file.model, file.context, record.own_id or record.id, record.epoch
+    return text_hash(repr(names))
 
 
-def _field(file: ResultFile, name: str) -> dict[str, str]:
+def field_values(file: ResultFile, name: str) -> dict[str, str]:
     by_id: dict[str, str] = {}
     for record in file.records:
         value = as_text(named(record.fields, name))
@@ -140,7 +151,8 @@ def _scored(file: ResultFile, record: Record, measures: Sequence[Measure], scale
     label = ", ".join(
         as_text(named(record.scores, score)) for score in dict.fromkeys(m.score for m in measures)
     )
-    return values | {"status": Status.ANSWERED.value, "label": label}
+    sizes = {SIZE_PREFIX + one.column: size for one in measures if (size := one.size(record))}
+    return values | sizes | {"status": Status.ANSWERED.value, "label": label}
 
 
 def _judged(record: Record, labels: Labels) -> dict[str, Any]:

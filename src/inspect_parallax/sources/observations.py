@@ -50,6 +50,8 @@ class Setup(BaseModel, frozen=True):
     """For a user's own task."""
     has_targets: bool = False
     """Its samples say what a right answer is."""
+    aggregates: dict[str, dict[str, float]] = {}
+    """Another harness's own figures, by condition and outcome."""
     progress: Progress | None = None
     """For a run that stops when the answer is known."""
 

@@ -42,13 +42,19 @@ class Measure:
         return Outcome.score(self.name, term=self.name)
 
     def is_in(self, source: ResultFile) -> bool:
-        names = {name for record in source.records for name in record.scores}
         return column_key(self.score) in {
-            column_key(part) for name in names for part in (name, name.partition(".")[0])
+            column_key(part) for name in source.score_names for part in (name, name.partition(".")[0])
         }
+
+    def size(self, record: Record) -> int | None:
+        """How many checks its value is the share of, if it is a list of them."""
+        checks = _checks(named(record.scores, self.score))
+        return None if checks is None else len(checks)
 
     def value(self, source: ResultFile, record: Record, scale: Scale) -> float | None:
         given = named(record.scores, self.score)
+        if (checks := _checks(given)) is not None:
+            return sum(checks) / len(checks) if checks else None
         label = as_label(given)
         if label in self.labels:
             return 1.0
@@ -86,7 +92,7 @@ def parse_measures(given: Sequence[str]) -> list[Measure]:
 
 def measures_of(old: ResultFile, new: ResultFile, asked: Sequence[Measure], notes: Notes) -> list[Measure]:
     """What was asked for, checked against both sides. With nothing asked, every score that both logs have."""
-    have = {side: list(dict.fromkeys(name for r in side.records for name in r.scores)) for side in (old, new)}
+    have = {side: side.score_names for side in (old, new)}
     if not asked:
         return _shared_scores(old, new, have, notes)
     measures = []
@@ -144,12 +150,13 @@ def _shared_scores(
 ) -> list[Measure]:
     if table := next((side for side in (old, new) if side.is_table), None):
         raise InputError(
-            "Say what to compare, with --outcome COLUMN, --outcome COLUMN=LABEL,LABEL or --judges builtin. "
+            "Say what to measure, with --outcome COLUMN, --outcome COLUMN=LABEL,LABEL or, in `compare`, "
+            "--judges builtin. "
             f"{table.file} has {', '.join(have[table])}."
         )
     # A dictionary's scorer gives one bare NaN for a sample that it could not score.
     scored = {
-        side: [n for n in names if not any(other.startswith(f"{n}.") for other in names)]
+        side: [n for n in names if side.harness or not any(other.startswith(f"{n}.") for other in names)]
         for side, names in have.items()
     }
     shared = [name for name in scored[new] if name in scored[old]]
@@ -161,6 +168,13 @@ def _shared_scores(
     for word, side in (("OLD", old), ("NEW", new)):
         notes += [OnScores.ON_ONE_SIDE(side=word, score=n) for n in scored[side] if n not in shared]
     return [Measure(name, name, is_asked=False) for name in shared]
+
+
+def _checks(given: object) -> list[bool] | None:
+    """A list of booleans, also as a CSV holds one."""
+    if isinstance(given, str) and re.fullmatch(r"(?i)\s*\[(?:\s*(?:true|false)\s*,?)*\]\s*", given):
+        return [word == "true" for word in re.findall("true|false", given.lower())]
+    return given if isinstance(given, list) and all(isinstance(one, bool) for one in given) else None
 
 
 def _check_labels(measure: Measure, old: ResultFile, new: ResultFile) -> Note:

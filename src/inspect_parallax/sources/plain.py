@@ -7,11 +7,11 @@ from itertools import product
 from string import ascii_uppercase
 from typing import Any
 
-from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sample
 
 from inspect_parallax.answers.status import Status, causes_in, read_reply
 from inspect_parallax.errors import InputError, one_line
-from inspect_parallax.hashing import digest
+from inspect_parallax.hashing import digest, text_hash
 from inspect_parallax.models.providers import public_address
 from inspect_parallax.notes import Gap, Notes
 from inspect_parallax.notes.on_sources import OnLogs
@@ -34,11 +34,12 @@ _PRIVATE = re.compile(r"prompt|system|message|template|body|header|key|token|sec
 _LIMITS = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
 
 
-def read_plain(headers: Mapping[str, EvalLog], notes: Notes) -> list[ResultFile]:
+def read_plain(headers: Mapping[str, EvalLog], notes: Notes, by_system: bool = False) -> list[ResultFile]:
     """One source for each task, model and settings. `headers` are by location, oldest first."""
-    same = defaultdict(list)
+    same, systems = defaultdict(list), {}
     for location, header in headers.items():
-        same[_task(header), header.eval.model, digest(_settings(header))].append(location)
+        systems[location] = _first_system(location, header) if by_system else {}
+        same[_task(header), header.eval.model, digest(_settings(header), systems[location])].append(location)
     sources = []
     for (task, _, _), locations in same.items():
         used = max(reversed(locations), key=lambda location: headers[location].status == "success")
@@ -47,6 +48,7 @@ def read_plain(headers: Mapping[str, EvalLog], notes: Notes) -> list[ResultFile]
             note = OnLogs.SUPERSEDED(log=other.rpartition("/")[2], kind="finished" if is_newer else "newer")
             notes.append(Gap(note, task) if is_newer else note)
         sources.append(_source(used, notes))
+        sources[-1].settings |= systems[used]
     for source in sources:
         rivals = [other for other in sources if (other.task, other.model) == (source.task, source.model)]
         source.variant = variant(source.settings, [other.settings for other in rivals])
@@ -125,8 +127,7 @@ def _record(sample: EvalSample, log: EvalLog) -> Record:
         ended = {"n_at_limit": sample.limit, "n_errored": sample.error}
         record.causes = causes_in([sample.output] if sample.output.choices else [])
         record.causes |= {name: 1.0 for name, cause in ended.items() if cause}
-        systems = (message.text for message in sample.messages if message.role == "system")
-        record.system = as_text(" ".join(systems)) if sample.messages else None
+        record.system = _system_hash(sample) if sample.messages else None
     # A system message is a setting, wherever the task keeps it.
     turns = [] if isinstance(sample.input, str) else [m for m in sample.input if m.role != "system"]
     record.prompt = sample.input if isinstance(sample.input, str) else "\n\n".join(m.text for m in turns)
@@ -136,11 +137,26 @@ def _record(sample: EvalSample, log: EvalLog) -> Record:
     parts = (part for turn in turns if not isinstance(turn.content, str) for part in turn.content)
     media = [data for part in parts if str(data := getattr(part, part.type, "")).startswith("data:")]
     record.inputs = {
-        "prompt": as_input(record.prompt),
+        "prompt": text_hash(as_input(record.prompt)),
         "choices": digest(sorted(sample.choices or ())),
-        "target": digest(sorted(choices.get(target, target) for target in targets)),
+        "targets": digest(sorted(choices.get(target, target) for target in targets)),
     } | ({"media": digest(media)} if media else {})
     return record
+
+
+def _system_hash(sample: EvalSample) -> str:
+    text = as_text(" ".join(message.text for message in sample.messages if message.role == "system"))
+    return text and text_hash(text)
+
+
+def _first_system(location: str, header: EvalLog) -> dict[str, str | None]:
+    """A system prompt that was read from a file is in no setting."""
+    try:
+        first = min(header.eval.dataset.sample_ids or (), key=str)
+        found = _system_hash(read_eval_log_sample(location, first, resolve_attachments="core"))
+    except (LookupError, ValueError):
+        return {}
+    return {"system_prompt": f"#{found}" if found else None}
 
 
 def _scores(sample: EvalSample) -> Iterator[tuple[str, Any]]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from inspect_parallax.answers.status import Reply, Status
@@ -44,6 +45,8 @@ class Record:
     scored: Scored | None = None
     """For the task's own metrics."""
     causes: Mapping[str, float] = field(default_factory=dict)
+    own_id: str = ""
+    """Its id in the file, where it was given another so as to pair."""
 
     @property
     def exchange(self) -> Exchange:
@@ -75,6 +78,14 @@ class ResultFile:
     """By score: the harness's own figure over all these records, in the score's units."""
 
     @property
+    def is_inspects(self) -> bool:
+        return not (self.is_table or self.harness)
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        return list({name: None for record in self.records for name in record.scores})
+
+    @property
     def file(self) -> str:
         return self.location.rpartition("/")[2]
 
@@ -89,7 +100,7 @@ def as_text(value: object) -> str:
         return ""
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text[:6].lower() in ("true", "false") else text
 
 
 def as_id(value: object) -> str:
@@ -99,7 +110,7 @@ def as_id(value: object) -> str:
 
 def as_input(value: object) -> str:
     """The same whether or not a spreadsheet has curled its quotation marks."""
-    return as_text(value).translate(_QUOTES)
+    return text if (text := as_text(value)).isascii() else text.translate(_QUOTES)
 
 
 def as_label(value: object) -> str:
@@ -108,15 +119,15 @@ def as_label(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def flattened(values: Mapping[str, Any], depth: int = 3) -> dict[str, Any]:
+def flattened(values: dict[str, Any], depth: int = 3) -> dict[str, Any]:
     """With what they nest under names such as `scores.accuracy`."""
     nested = {
         f"{name}.{key}": inner
         for name, value in values.items()
-        if depth and isinstance(value, Mapping)
+        if depth and isinstance(value, dict)
         for key, inner in flattened(value, depth - 1).items()
     }
-    return {**nested, **values}
+    return {**nested, **values} if nested else values
 
 
 def named(values: Mapping[str, Any], name: str) -> Any:

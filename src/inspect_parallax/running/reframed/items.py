@@ -16,6 +16,7 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.items.rows import field_name
 from inspect_parallax.items.schemas import Item
 from inspect_parallax.models.internals import is_registry_object, registry_params, scorer_metrics
+from inspect_parallax.running.reframed.order import first_order
 
 _MOST_VALUES = 60
 
@@ -30,8 +31,9 @@ class SampleItem(Item):
         return {str(place): sample for place, sample in enumerate(self._samples, 1)}
 
 
-def sample_items(task: Task, cluster: str | None) -> list[SampleItem]:
-    samples = _with_ids(list(task.dataset), task.dataset.shuffled)
+def sample_items(task: Task, cluster: str | None, is_shard: bool = False) -> list[SampleItem]:
+    # Shards run in processes of their own, which may each get the samples in another order.
+    samples = _with_ids(list(task.dataset), task.dataset.shuffled or is_shard)
     units = defaultdict(list)
     for sample in samples:
         unit = sample.id if cluster is None else (sample.metadata or {}).get(cluster)
@@ -75,6 +77,11 @@ def _flat(metrics: Any) -> Iterator[Any]:
 
 def _with_ids(samples: list[Sample], shuffled: bool) -> list[Sample]:
     """Inspect numbers samples by their place. In a shuffled dataset only their content tells who they are."""
+    ids = [sample.id for sample in samples]
+    numbered = ([None] * len(ids), list(range(len(ids))), list(range(1, len(ids) + 1)))
+    if not shuffled and ids in numbered:
+        order = first_order(list(map(_content, samples)))
+        samples = [samples[at].model_copy(update={"id": name}) for at, name in zip(order, ids, strict=True)]
     repeats: Counter[str] = Counter()
     for place, sample in enumerate(samples):
         if sample.id is None:
