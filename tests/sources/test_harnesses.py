@@ -72,6 +72,7 @@ def means(file):
 def test_every_score_has_the_harness_own_aggregate_and_a_name_for_rules(path):
     for file in read(path)[0].values():
         assert file.harness and means(file) == pytest.approx(file.aggregates)
+        assert file.settings["epochs"] == len({record.epoch for record in file.records})
         assert len({(record.id, record.epoch) for record in file.records}) == len(file.records)
         for name in file.aggregates:
             for text in (f"{name}<-0.05", f"{file.task}.{name}<-0.05"):
@@ -134,7 +135,7 @@ def test_a_renamed_file_is_read_with_a_note_that_nothing_checks_it(path, name, m
     files, notes = read(name)
     file = next(iter(files.values()))
     assert (file.model, next(iter(means(file).values())), file.aggregates) == ("mine", mean, {})
-    assert "were not checked" in notes
+    assert "was not checked" in notes
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -280,6 +281,18 @@ def test_keys_and_private_text_stay_out_of_the_settings():
     settings = read(SAMPLES)[0]["sums"].settings
     assert "hunter2" not in str(settings)
     assert (settings["model.base_url"], settings["model.dtype"]) == ("host/v1", "float16")
+
+
+def test_promptfoo_is_known_with_its_keys_sorted():
+    Path("mine.json").write_text(
+        json.dumps(json.loads(one("promptfoo/old.json").read_text()), sort_keys=True)
+    )
+    assert means(read("mine.json")[0]["scripted", "brief"])["success"] == 3 / 4
+
+
+def test_a_score_that_the_results_file_lacks_is_noted_as_unchecked():
+    edit("lm_eval/old/results*", lambda data: data["results"]["sums_choice"].update({"acc,none": "N/A"}))
+    assert "for acc in sums_choice, so it was not checked" in read("lm_eval/old")[1]
 
 
 def test_a_failed_call_in_promptfoo_is_missing_and_not_wrong():

@@ -6,7 +6,7 @@ from inspect_parallax.notes import Kind
 class OnHarnesses(Kind):
     SUPERSEDED = "{file} was left out in favour of a newer run with the same settings."
     NO_ITEMS = "{file} has only aggregates, and no results by item were found with it; run with {option}."
-    NO_AGGREGATES = "{file} has no {missing} with it, so its scores were not checked against {harness}'s own."
+    NO_AGGREGATES = "No aggregate of {harness}'s own was found for {scores} in {task}, so it was not checked."
     NO_TEXTS = "{file} has no scenario_state.json or instances.json with it, so its items pair by id alone."
     FEWER_ITEMS = "{file} has {count} of the {total:#document} that its results file counts."
     NO_NUMBER = "{score} in {task} is no number for a single item, and was left out."

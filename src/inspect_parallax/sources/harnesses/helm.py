@@ -77,8 +77,6 @@ def _runs(path: Path, notes: Notes) -> list[Run]:
         if not parts:
             raise InputError(f"{path} holds no scores, only such counts as of tokens, if anything.")
         spec, stats, states = _beside(path, "run_spec.json") or {}, _beside(path, "stats.json"), _states(path)
-        if not stats:
-            notes.append(OnHarnesses.NO_AGGREGATES(file=path.name, missing="stats.json", harness=HARNESS))
         if not states:
             notes.append(OnHarnesses.NO_TEXTS(file=path.name))
         means: defaultdict[_Part, dict[str, float]] = defaultdict(dict)

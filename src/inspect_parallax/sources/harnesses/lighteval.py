@@ -11,7 +11,6 @@ from inspect_parallax.hashing import digest
 from inspect_parallax.items.records import read_parquet
 from inspect_parallax.items.rows import Row
 from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_harnesses import OnHarnesses
 from inspect_parallax.options import several, user_file
 from inspect_parallax.sources.harnesses.files import checked_rows, json_head, load, time_in, written_by
 from inspect_parallax.sources.harnesses.runs import (
@@ -46,13 +45,13 @@ def read_file(path: Path, notes: Notes) -> list[Run]:
     is_renamed = path.suffix.lower() == ".parquet" and any(
         known <= _columns(path) for known in (_COLUMNS, _EARLIER_COLUMNS)
     )
-    return [_run(path, _results_of(path), notes)] if _is_details(path) or is_renamed else []
+    return [_run(path, _results_of(path))] if _is_details(path) or is_renamed else []
 
 
 def read_folder(files: Sequence[Path], notes: Notes) -> list[Run]:
     details = list(filter(_is_details, files))
     note_bare_results(list(filter(_is_results, files)), details, "--save-details", notes)
-    return [_run(path, _results_of(path), notes) for path in details]
+    return [_run(path, _results_of(path)) for path in details]
 
 
 def _is_details(path: Path) -> bool:
@@ -84,7 +83,7 @@ def _results_of(details: Path) -> Any:
     return next((load(path) for path in paths if path.is_file()), {})
 
 
-def _run(path: Path, results: Json, notes: Notes) -> Run:
+def _run(path: Path, results: Json) -> Run:
     rows = checked_rows(path, read_parquet(user_file("details", path)))
     if set(rows[0].values) >= _EARLIER_COLUMNS:
         raise InputError(f"{path} is in an earlier format; Parallax reads those of lighteval 0.11 and later.")
@@ -94,8 +93,6 @@ def _run(path: Path, results: Json, notes: Notes) -> Run:
         task, shots = found.groups() if (found := re.search(r"([^|]+)\|(\d+)$", key)) else (key, None)
         general, config = results.get("config_general", {}), results.get("config_tasks", {}).get(key, {})
         own, model = results.get("results", {}).get(key, {}), general.get("model_config") or {}
-        if not own:
-            notes.append(OnHarnesses.NO_AGGREGATES(file=path.name, missing="results file", harness=HARNESS))
         name = general.get("model_name") or (path.parent.parent.name if time_in(path) else path.stem)
         file = ResultFile(str(path), task_name(task), name, _records(rows), harness=HARNESS)
         file.has_targets = any(record.target for record in file.records)

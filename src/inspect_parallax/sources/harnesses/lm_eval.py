@@ -99,8 +99,6 @@ def _run(path: Path, results: Mapping[str, Any], notes: Notes) -> Run:
             for metric in _metrics(row)
         }
         own = results.get("results", {}).get(task, {})
-        if not own:
-            notes.append(OnHarnesses.NO_AGGREGATES(file=path.name, missing="results file", harness=HARNESS))
         _check_whole(path, len(records), own.get("sample_len", 0), filters, listed)
         # This count can be wrong under --samples, so it proves no damage.
         total = results.get("n-samples", {}).get(task, {}).get("effective", 0)

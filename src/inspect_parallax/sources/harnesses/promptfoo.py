@@ -32,6 +32,7 @@ _ERROR = 2
 _LONGEST_NAME = 40
 _START = re.compile(
     r'^\{"evalId":[^,]*,"(?:results|config|metadata)":\{|"results":\{"version":\d+,"timestamp"'
+    r'|"testPassCount":\d'
 )
 
 Json = Mapping[str, Any]
@@ -44,7 +45,7 @@ def read_file(path: Path, notes: Notes) -> list[Run]:
     with written_by(HARNESS, path):
         if (version := output["results"]["version"]) != _VERSION:
             raise InputError(
-                f"{path} is in version {version} of promptfoo's format; Parallax reads version {_VERSION}."
+                f"{path} is in version {version!r} of promptfoo's format; Parallax reads version {_VERSION}."
             )
         return list(_runs(path, output, notes))
 
@@ -78,11 +79,7 @@ def _runs(path: Path, output: Json, notes: Notes) -> Iterator[Run]:
         file = ResultFile(str(path), task, f"{model} #{turn + 1}" if turn else model, records)
         file.harness, file.context, file.aggregates = HARNESS, context, dict(_aggregates(own, its, records))
         file.settings = shareable(
-            {
-                **_provider_settings(config.get("providers"), provider, turn),
-                "prompt_template": column["raw"],
-                "epochs": max((record.epoch for record in records), default=1),
-            }
+            _provider_settings(config.get("providers"), provider, turn) | {"prompt_template": column["raw"]}
         )
         if version := (output.get("metadata") or {}).get("promptfooVersion"):
             file.versions = {HARNESS: version}
@@ -118,7 +115,7 @@ def _contexts(columns: Sequence[Json]) -> list[str]:
 
 
 def _provider_settings(providers: object, name: str, turn: int) -> dict[str, Any]:
-    listed = (
+    listed: list[Json] = (
         [{"id": one} if isinstance(one, str) else one for one in providers]
         if isinstance(providers, list)
         else []

@@ -29,6 +29,9 @@ class Run:
     higher_is_better: Mapping[str, bool | None] = field(default_factory=dict)
     """By score, as far as the harness says."""
 
+    def __post_init__(self) -> None:
+        self.file.settings["epochs"] = max(record.epoch for record in self.file.records)
+
 
 def newest(runs: Sequence[Run], notes: Notes) -> list[Run]:
     """One for each task, model, prompt and settings."""

@@ -57,6 +57,8 @@ def with_usable_scores(runs: Sequence[Run], wanted: Collection[str], notes: Note
             for name, given in file.aggregates.items()
             if name in held and isinstance(value := _value(given), int | float)
         }
+        if unchecked := sorted(held - set(file.aggregates)):
+            notes.append(OnHarnesses.NO_AGGREGATES(harness=file.harness, scores=unchecked, task=file.task))
         if held:
             files.append(file)
         else:
