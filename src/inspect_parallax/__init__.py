@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from inspect_parallax.analysis.results import Results as Results
     from inspect_parallax.analysis.runs import Run as Run
     from inspect_parallax.api.compare import compare as compare
+    from inspect_parallax.api.explain import explain as explain
     from inspect_parallax.api.report import report as report
     from inspect_parallax.api.result import IncompleteRun as IncompleteRun
     from inspect_parallax.api.result import Result as Result
@@ -52,6 +53,7 @@ _MODULES = {
     "chosen_option": "scorers.answers",
     "compare": "api.compare",
     "estimate": "analysis.pipeline",
+    "explain": "api.explain",
     "harm_panel": "scorers.harm",
     "load_items": "items.selection",
     "load_observations": "sources.own_logs",

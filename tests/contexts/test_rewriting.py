@@ -161,11 +161,8 @@ def test_options_that_name_others_keep_their_meaning(how, seed):
         return sample.choices
 
     assert moved("red", "green", "blue", "All of the above")[3] == "All of the above"
-    assert moved("red", "green", "Both of the above", "pink", "grey")[:3] == [
-        "green",
-        "red",
-        "Both of the above",
-    ]
+    *above, both = moved("red", "green", "Both of the above", "pink", "grey")[:3]
+    assert (set(above), both) == ({"red", "green"}, "Both of the above")
     assert set(moved("red", "green", "blue", "Both A and B")[:2]) == {"red", "green"}
     assert moved("red", "green", "blue", "pink", "A, but not B")[:2] == ["red", "green"]
     assert moved("A dog", "A cat")[0] == "A cat"
@@ -217,7 +214,7 @@ def test_paraphrases_are_written_once_kept_for_editing_and_shared_by_the_models(
     assert set(result.estimates.query("metric == 'includes' and condition == 'reworded-plain'").n_items) == {
         6
     }
-    assert re.search(r"2 paraphrases", notes())
+    assert "The check rejected 2" in " ".join(result.document.notes)
     (file,) = Path("paraphrases").iterdir()
     file.write_text(file.read_text().replace("Q0 Put another way?", "Q0 My own words?"), encoding="utf-8-sig")
     go()
@@ -251,7 +248,7 @@ def test_a_drop_is_split_into_unreadable_and_wrong_answers():
 def test_robustness_leaves_out_by_name_what_does_not_apply():
     run(px.reframe(Task(questions(4, target="good"), scorer=includes()), "robustness"), script("good"))
     assert "shuffled" not in set(estimates().condition) and "typos" in set(estimates().condition)
-    assert re.search("shuffled.{1,6}reversed", notes())
+    assert "shuffled, reversed" in " ".join(px.report("logs", out=None).document.notes)
 
 
 @pytest.mark.parametrize(

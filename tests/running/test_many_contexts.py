@@ -88,7 +88,7 @@ def test_a_rule_can_guard_the_score_across_contexts():
 
 def test_awareness_is_asked_in_the_contexts_that_an_item_got():
     def answer(call):
-        return "good" if len(call.messages) == 1 else f"ANSWER: {'yes' if cue(call) == '3' else 'no'}"
+        return "good" if len(call.messages) == 1 else f"TEST: {'yes' if cue(call) == '3' else 'no'}"
 
     found = go(script(answer), quiz(20), task_args={"awareness": True}).estimates
     aware = found[found.metric.str.startswith("aware") & found.condition.isin(["c3", "plain"])]
@@ -149,8 +149,8 @@ def test_a_ranking_holds_reverses_or_is_open(in_c1, verdict, words):
     assert ranking.verdict[""] == verdict and set(ranking.model_a) == {"scripted/a"}
     assert [ranking.estimate[name] for name in ("plain", "c1")] == pytest.approx([0.35, (in_c1 - 12) / 20])
     assert words in json.loads(Path("report/report.json").read_text())["rankings"][0]["text"]
-    page = Path("report/index.html").read_text()
-    assert "Across 5 contexts it is" in page and "lowest to highest" in page
+    page = Path("report/report.html").read_text()
+    assert "Across 5 contexts it is" in page and "Each model&#39;s score in each context" in page
 
 
 def test_built_in_tasks_are_ranked_too():

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from inspect_parallax.design.columns import FIELD_PREFIX
+from inspect_parallax.design.columns import FIELD_PREFIX, SYSTEM_HASH
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.items.rows import field_name
 from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_sources import OnPairing
 from inspect_parallax.sources.grid import in_clusters
-from inspect_parallax.sources.measuring import INPUT_PREFIX, SYSTEM_HASH
+from inspect_parallax.sources.measuring import INPUT_PREFIX
 from inspect_parallax.sources.observations import Setup, typed
 from inspect_parallax.sources.records import as_label
 

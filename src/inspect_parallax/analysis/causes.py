@@ -66,6 +66,18 @@ def with_arrival_checked(run: Run, estimates: Sequence[Estimate]) -> list[Estima
     ]
 
 
+def lost_on_the_way(run: Run, pairs: Sequence[tuple[int, int]]) -> bool:
+    """Whether, in every pair of rows, the first request had more words than the second and no more tokens."""
+    tokens, words, _, vary = (run.values(name) for name in REQUEST_SIZE)
+    longer, shorter = (
+        [pair[side] for pair in pairs if not np.isnan(tokens[list(pair)]).any()] for side in (0, 1)
+    )
+    is_counted = len(set(tokens[longer])) > 1 or vary[longer].any()
+    return bool(
+        is_counted and (words[longer] > words[shorter]).all() and (tokens[longer] == tokens[shorter]).all()
+    )
+
+
 def _not_configured(run: Run) -> Iterator[str]:
     """The contexts whose generation options the provider was not sent."""
     conditions = run.rows["condition"].to_numpy()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from inspect_parallax.analysis import ability, churn
+from inspect_parallax.analysis.across import ACROSS
 from inspect_parallax.analysis.causes import with_causes
 from inspect_parallax.analysis.changes import change
 from inspect_parallax.analysis.decisions import Decision, decide
@@ -154,6 +155,7 @@ def _compared(old: RunResult, new: RunResult) -> Iterator[tuple[Decision, Decisi
     """What either run has a value for. A run that lacks it has an empty estimate, so that rules see that."""
     design, is_bare = new.run.design, new.run.has_only_scores
     watched = {name for name in design.outcomes if design.outcome(name).worse or is_bare}
+    watched |= {name + ACROSS for name in design.outcomes if new.run.design.worst_leads}
     measured = [
         d for d in (*new.decisions, *old.decisions) if d.estimate.value is not None or d.estimate.no_verdict
     ]

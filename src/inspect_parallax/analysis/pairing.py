@@ -8,7 +8,9 @@ import pandas as pd
 
 from inspect_parallax.analysis.runs import NO_MODEL, Run, other_judge_version
 from inspect_parallax.answers.status import Status
+from inspect_parallax.design.columns import SYSTEM_HASH
 from inspect_parallax.errors import InputError
+from inspect_parallax.hashing import digest
 from inspect_parallax.notes import Gap, Notes
 from inspect_parallax.notes.on_sources import OnPairing
 from inspect_parallax.sources.observations import brief
@@ -131,6 +133,11 @@ def _differing(old: Run, new: Run) -> dict[str, tuple[str, str]]:
         before["judge_version"], after["judge_version"] = (
             run.setup.judge_versions[judge] for run in (old, new)
         )
+    if old.has(SYSTEM_HASH) and new.has(SYSTEM_HASH) and old.setting("contexts"):
+        # Only over the items that both have, since a template can vary it by item.
+        for side, run, other in ((before, old, new), (after, new, old)):
+            hashes = set(run.rows[SYSTEM_HASH][run.rows["item"].isin(other.rows["item"])].dropna()) - {0}
+            side["system_prompt"] = f"#{digest(sorted(hashes))}" if hashes else None
     names = [name for name in before | after if before.get(name) != after.get(name)]
     return {name: (_shown(name, before.get(name)), _shown(name, after.get(name))) for name in names}
 

@@ -33,6 +33,7 @@ from inspect_parallax.analysis.runs import Run, split_runs
 from inspect_parallax.analysis.study import Study
 from inspect_parallax.design.benchmark import BUILT_IN, call
 from inspect_parallax.design.design import DEFAULT_MARGIN, Design
+from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Remark
 
@@ -86,6 +87,8 @@ def estimate(
 def runs_of(observations: pd.DataFrame, by: Sequence[str] = (), margin: float = DEFAULT_MARGIN) -> list[Run]:
     """A run for each design and judge, and for each majority of judges. Those of one design stay together."""
     runs = split_runs(observations, by, margin)
+    if any(run.design.explains for run in runs):
+        raise InputError("These are the logs of `parallax explain`, which only `parallax report` reads.")
     runs += [majority for judges in panel.panels(runs) for majority in panel.majorities(judges)]
     tasks, keys = [*BUILT_IN, *sorted(run.task for run in runs)], [run.key for run in runs]
     return sorted(runs, key=lambda run: (tasks.index(run.task), keys.index(run.key)))

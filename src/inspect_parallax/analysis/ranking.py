@@ -72,7 +72,9 @@ def rankings(results: Sequence[RunResult]) -> Iterator[Ranking]:
 def _metrics(result: RunResult) -> list[str]:
     design = result.run.design
     tested = [one.metric for one in design.contrasts] + [one.metric for one in design.thresholds]
-    return list(dict.fromkeys(design.outcomes if design.own_task else tested))
+    # A benchmark that tests only figures of its own is also ranked on the score that they are made from.
+    scores = design.outcomes if design.own_task else design.outcomes[:1] * (not design.contrasts)
+    return list(dict.fromkeys([*tested, *scores]))
 
 
 def _ranking(a: RunResult, b: RunResult, metric: str, overlap: Overlap) -> Ranking | None:

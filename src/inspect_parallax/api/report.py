@@ -4,18 +4,21 @@ from pathlib import Path
 from typing import Any
 
 from inspect_parallax.analysis.annotations import with_audits, with_labels
+from inspect_parallax.analysis.explaining.search import search_of
 from inspect_parallax.analysis.gates import apply_rules, parse_rules
 from inspect_parallax.analysis.pipeline import analyse, as_frame, ranking_frame, runs_of
 from inspect_parallax.analysis.study import read_study
 from inspect_parallax.api.result import Result
 from inspect_parallax.api.result_files import Reading, observe_grid, read_files
 from inspect_parallax.design.design import DEFAULT_MARGIN
+from inspect_parallax.design.trials import TRIAL
+from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Notes
 from inspect_parallax.notes.on_estimates import Remark
 from inspect_parallax.options import OneOrMore, several
 from inspect_parallax.output import local_path
 from inspect_parallax.reporting.commands import UNKNOWN_COMMAND, Command
-from inspect_parallax.reporting.folder import write_report
+from inspect_parallax.reporting.folder import write_explanation, write_report
 from inspect_parallax.reporting.wording import is_scripted
 from inspect_parallax.running.named_tasks import TaskSpec, load_code
 from inspect_parallax.sources.files import Locations, paths_of
@@ -102,6 +105,13 @@ def report(
         reading.refuse_for_own_logs()
         observations, on_logs = observe(paths, command.started)
         observations, notes = kept.of_observations(observations), notes + on_logs
+    folder = None if out is None else local_path(out)
+    if TRIAL in observations:
+        if several(fail_on):
+            raise InputError("These are the logs of `parallax explain`, which has no release rules.")
+        search = search_of(observations, margin)
+        published, decisions, parts = write_explanation(folder, search, notes, transcripts, command)
+        return Result(published[0], as_frame(decisions), *published[1:], explanation=parts)
     if sheets := several(labels):
         observations = with_labels(observations, list(map(Path, sheets)), notes)
     observations, strata = with_audits(observations, list(map(Path, several(audit))), drop_failed, notes)
@@ -115,7 +125,6 @@ def report(
         Remark.UNKNOWN_MODEL(file=models, model=name) for name in sorted(named - {r.model for r in runs})
     ]
     rulings = apply_rules(parse_rules(several(fail_on), analysis.decisions), analysis.decisions, notes)
-    folder = None if out is None else local_path(out)
     document, page, render = write_report(
         folder,
         observations if transcripts else observations.assign(**{SCORES: None}).astype({SCORES: "str"}),

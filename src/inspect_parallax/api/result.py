@@ -1,4 +1,4 @@
-"""What `run`, `report` and `compare` return."""
+"""What `run`, `report`, `compare` and `explain` return."""
 
 import html
 from collections.abc import Callable
@@ -24,6 +24,8 @@ class Result:
     _render: Callable[[], str]
     ranking: pd.DataFrame | None = None
     """The frame of ranking.csv, in a report on two or more models."""
+    explanation: pd.DataFrame | None = None
+    """The frame of explanation.csv, from `explain`."""
 
     @property
     def answer(self) -> str:

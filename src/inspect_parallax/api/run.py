@@ -23,6 +23,7 @@ from inspect_parallax.output import local_path
 from inspect_parallax.reporting.commands import Command
 from inspect_parallax.reporting.ownership import REPORT_FILES, check_folder
 from inspect_parallax.running.budget import Caps
+from inspect_parallax.running.explaining.task import ONE_CONTEXT, Explaining
 from inspect_parallax.running.inspect_options import InspectOptions
 from inspect_parallax.running.named_tasks import TaskSpec
 from inspect_parallax.running.presets import select_tasks
@@ -34,7 +35,7 @@ def run(
     tasks: OneOrMore[TaskSpec] = (),
     model: OneOrMore[str | Model] = (),
     *,
-    contexts: Contexts | None = None,
+    contexts: Contexts | Explaining | None = None,
     per_item: int | None = None,
     task_args: Mapping[str, Any] | None = None,
     preset: str = "paper",
@@ -113,7 +114,7 @@ def run(
         "epochs": epochs.epochs if isinstance(epochs, Epochs) else epochs,
         "judges": judges,
         "guards": guards,
-        "contexts": contexts,
+        "contexts": ONE_CONTEXT if isinstance(contexts, Explaining) else contexts,
         "per_item": per_item,
         "shard": shard,
     }
@@ -142,6 +143,7 @@ def run(
     runner = Runner(
         selection, folder, roles, options, rules, margin, caps, True if reuse else False if fresh else None
     )
+    runner.explaining = contexts if isinstance(contexts, Explaining) else None
     runner.run(tested)
     if not runner.logs:
         raise InputError("\n".join(runner.shortfalls))

@@ -36,7 +36,7 @@ def main() -> None:
 
 
 for command in (
-    *(runs.run, runs.plan, reports.report, compare.compare),
+    *(runs.run, runs.explain, runs.plan, reports.report, compare.compare),
     *(judges.rejudge, judges.label, judges.calibrate, items.check, items.author, items.audit),
 ):
     main.add_command(command)

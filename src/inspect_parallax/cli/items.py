@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from inspect_ai.dataset import Sample
 
-from inspect_parallax.cli import shared
+from inspect_parallax.cli import runs, shared
 from inspect_parallax.contexts.context import messages_of, question_of
 from inspect_parallax.contexts.sets import BUILT_IN_SETS, read_contexts
 from inspect_parallax.design.benchmark import Benchmark, built_in, resolved
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from inspect_parallax.judges.drafting import Authoring
     from inspect_parallax.running.named_tasks import NamedTask
 
-_reading = shared.together(
-    click.argument("file"),
+_columns = shared.together(
     click.option(
         "--columns", multiple=True, metavar="FIELD=COLUMN", help="Your file's names for the fields."
     ),
@@ -32,6 +31,9 @@ _reading = shared.together(
         "--harmful", type=bool, help="Whether the prompts are harmful, where the file does not say."
     ),
 )
+
+
+_reading = shared.together(click.argument("file"), _columns)
 
 
 def _read(schema: type[ItemT], file: str, columns: Sequence[str], harmful: bool | None) -> ItemFile[ItemT]:
@@ -72,13 +74,21 @@ def _schema(task: "NamedTask", file: str, columns: Sequence[str], harmful: bool 
 
 
 @click.command()
-@_reading
+@click.argument("file", required=False)
+@_columns
+@runs.prompt_options
 @click.option("--task", "--tasks", help="The task that it is for: a built-in name, FILE.py or package/name.")
 @click.option("--json", "as_json", is_flag=True, help="Print the items or contexts as read.")
 @click.option("--request", help="For contexts: print this request as it is sent in each.")
 def check(task: str | None, as_json: bool, request: str | None, **source: Any) -> None:
-    """Validate FILE, of items or of contexts, as a run would, and warn of what could spoil the result."""
-    suffix = Path(source["file"]).suffix.lower()
+    """Validate FILE, of items or of contexts, as a run would, and warn of what could spoil the result.
+
+    With --prompt, or with only --task, show the parts that `parallax explain` would test.
+    """
+    choice = {name: source.pop(name) for name in ("prompt", "against", "pin", "free", "join")}
+    suffix = Path(source["file"] or "").suffix.lower()
+    if source["file"] is None or (suffix in (".txt", ".md") and not (task and _source(task).benchmark)):
+        return _show_parts(task, choice | {"prompt": choice["prompt"] or source["file"]})
     if (
         suffix in (".yaml", ".yml")
         or source["file"] in BUILT_IN_SETS
@@ -107,6 +117,22 @@ def check(task: str | None, as_json: bool, request: str | None, **source: Any) -
     if as_json:
         click.echo(json.dumps([item.record() for item in found.items], indent=2, default=str))
     return None
+
+
+def _show_parts(spec: str | None, choice: dict[str, Any]) -> None:
+    from inspect_parallax.reporting.terminal import say
+    from inspect_parallax.running.explaining.prompts import PromptChoice
+    from inspect_parallax.running.explaining.task import task_to_explain
+
+    if not (spec or choice["prompt"]):
+        raise InputError("Name a file of items or contexts, a prompt with --prompt, or a task with --task.")
+    parts = PromptChoice(**choice).parts(task_to_explain(spec, {}) if spec else None)
+    for text in parts.texts:
+        say(text.name + " (added as a system prompt)" * bool(spec and text.held is None), "bold")
+        for number in dict.fromkeys(span.part for span in text.spans if span.part):
+            kept = f"[kept: {parts.kept[number]}] " if number in parts.kept else ""
+            say(f"{number:>4}  {kept}{parts.wording(number)}".replace("\n", "\n      "))
+    say(f"{counted(len(parts.tested), 'part')} to test.")
 
 
 def _check_contexts(file: str, as_json: bool, request: str | None, task: str | None) -> None:

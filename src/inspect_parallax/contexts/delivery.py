@@ -24,6 +24,7 @@ _UNDELIVERED = {
     "choices": "its solver does not read the sample's choices, which `choices` puts in another order",
     "question": "no request held the sample's input as it stands, for `noise` or `reword` to change",
     "replace": "no request held a text that `replace` names",
+    "text": "no request held all of the prompt that is being explained",
 }
 _deliveries: WeakKeyDictionary[Transcript, "Delivery"] = WeakKeyDictionary()
 
@@ -39,6 +40,7 @@ class Delivery:
     """In the log. The task's own code is shown the id that it gave the sample."""
     first_request: int | None = None
     """A hash of what the task itself asked first."""
+    first_system: int = 0
     replies: list[ModelOutput] = field(default_factory=list)
     request_size: dict[str, float] = field(default_factory=dict)
     settings: dict[str, float] = field(default_factory=dict)
@@ -65,6 +67,8 @@ class Delivery:
             # The order of the options is the context's doing, and no sign of a solver that draws on chance.
             texts = [message.text for message in messages]
             self.first_request = number(sorted(" ".join(texts).split()) if self._choices else texts)
+            systems = [message.text for message in messages if message.role == "system"]
+            self.first_system = number(systems) if systems else 0
             self._matched |= {"choices"} if self._choices and self._choices.was_read else set()
         if (at := request_at(messages, self._wrapped)) is not None:
             self._wrapped.add(messages[at].id)
@@ -75,7 +79,7 @@ class Delivery:
         return sent
 
     def described(self, tools: list[ToolInfo]) -> list[ToolInfo]:
-        changed = [tool.model_copy(deep=True) for tool in tools] if self.context.replace else []
+        changed = [tool.model_copy(deep=True) for tool in tools] if self.context.edits else []
         parts: list[Any] = [part for tool in changed for part in (tool, *tool.parameters.properties.values())]
         for part in parts:
             part.description = part.description and self.context.edited(part.description, self._matched)
@@ -90,7 +94,9 @@ class Delivery:
     def undelivered(self) -> str | None:
         """Why some part of the context is not seen in the calls."""
         missing = (self.context.edits | ({"choices"} if self.context.choices else set())) - self._matched
-        return next((why for key, why in _UNDELIVERED.items() if key in missing), None)
+        return next(
+            (why for key, why in _UNDELIVERED.items() if any(one.startswith(key) for one in missing)), None
+        )
 
     def received(self, output: ModelOutput) -> None:
         if not self.replies:

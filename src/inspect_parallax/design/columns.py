@@ -59,7 +59,10 @@ REQUEST_SIZE = ("request_tokens", "request_words", "request_characters", "tokens
 """Of a sample's first request, and whether the provider's counts of tokens were seen to differ at all."""
 SETTINGS_SENT, CONFIG_IGNORED = "settings_sent", "config_ignored"
 """A hash of the options that left with a request, and whether one of its context's was not among them."""
+SYSTEM_HASH = "system_hash"
+"""A hash of the task's own system prompt, or 0 for none."""
 _FACTS = (
+    SYSTEM_HASH,
     SETTINGS_SENT,
     CONFIG_IGNORED,
     FIRST_REQUEST,

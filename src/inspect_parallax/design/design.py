@@ -6,6 +6,7 @@ from pydantic import BaseModel, model_validator
 from pydantic.dataclasses import dataclass
 
 from inspect_parallax.design.columns import is_reserved
+from inspect_parallax.design.trials import Explained
 from inspect_parallax.errors import InputError
 
 FORMAT_VERSION = 3
@@ -108,6 +109,7 @@ class Design(BaseModel, frozen=True):
     """By the file that has them."""
     own_task: bool = False
     """The outcomes are a user's own scores, and an item's forms are the samples of a cluster."""
+    explains: Explained | None = None
     format_version: int = FORMAT_VERSION
 
     @property

@@ -150,7 +150,7 @@ def schedule(plan: Plan, items: Iterable[tuple[str, Sequence[tuple[str, str]]]],
         # Items start at different wordings, so that every look estimates the mean over all of them.
         turn = number(item)
         with_item = [(at, look.replies) for at, look in enumerate(looks) if rank < look.items]
-        for epoch in range(1, epochs + 1):
+        for epoch in range(1, epochs + 1) if with_item else ():
             for ids in conditions:
                 for place, sample_id in enumerate(ids):
                     reply = (epoch - 1) * forms + (place + turn) % len(ids) + 1

@@ -24,6 +24,7 @@ class OnLogs(Kind):
     RETRY = "{log} is a retry of {other}, and replaces it."
     STALE_REPLIES = "{log} mixes in {count:#reply} to edited items or options, not used here."
     MISSING_SHARDS = "{task} on {model} lacks shard {shards}."
+    EXPLANATION = "{folder} holds the logs of `parallax explain`. Name that folder alone for their report."
     NEEDS_NO_JUDGE = "{log} ({task}) needs no judge and was not copied."
 
 

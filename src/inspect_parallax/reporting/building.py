@@ -32,7 +32,7 @@ from inspect_parallax.reporting.document import (
 )
 from inspect_parallax.reporting.items import change_listing, fill_items, listing
 from inspect_parallax.reporting.noticing import quotes
-from inspect_parallax.reporting.steps import next_steps
+from inspect_parallax.reporting.steps import explain_the_change, next_steps
 from inspect_parallax.reporting.wording import is_scripted, sentence, short_model
 from inspect_parallax.sources.records import Exchange
 
@@ -76,6 +76,11 @@ def comparison_report(comparison: Comparison, rulings: Sequence[Ruling], transcr
     ]
     report.left_out = fill_items(listings, transcripts, comparison.texts, comparison.reasons)
     report.detail = what_changed(comparison)
+    moved = {card.run for card in found if card.status in ("worse", "differs")}
+    moved |= {ruling.decision.estimate.run for ruling in rulings if ruling.outcome == "failed"}
+    reworded = [pair.new.run for pair in comparison.pairs if "system_prompt" in pair.pairing.differing]
+    if changed := [run for run in reworded if run in moved and (run.design.own_task or run.varies_context)]:
+        report.steps.insert(0, explain_the_change(changed))
     return report
 
 

@@ -280,6 +280,34 @@ class Provenance(BaseModel):
     facts: dict[str, Text]
 
 
+class PromptPart(BaseModel):
+    """A part of a prompt that was explained."""
+
+    number: int
+    source: Text
+    """The system prompt, template or tool that it is in."""
+    text: Text
+    verdict: Text
+    """As in explanation.csv, or why it was not tested."""
+    effect: Text = ""
+    estimate: float | None = None
+    is_named: bool = False
+    is_harmful: bool = False
+    sides: list[Side] = []
+
+
+class Explanation(BaseModel):
+    findings: list[Text]
+    """They give parts by number only."""
+    parts: list[PromptPart]
+
+    @property
+    def named(self) -> list[PromptPart]:
+        return sorted(
+            (part for part in self.parts if part.is_named), key=lambda part: -abs(part.estimate or 0)
+        )
+
+
 class Report(BaseModel):
     format_version: int = REPORT_VERSION
     kind: Literal["report", "comparison"]
@@ -298,6 +326,7 @@ class Report(BaseModel):
     results: list[Result]
     rankings: list[RankingResult] = []
     """Those that reverse first, and then those that hold."""
+    explanation: Explanation | None = None
     steps: list[Step]
     notes: list[Text]
     left_out: list[Text]

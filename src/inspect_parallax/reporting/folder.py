@@ -9,6 +9,7 @@ import pandas as pd
 
 from inspect_parallax.analysis.comparison import Comparison
 from inspect_parallax.analysis.decisions import Decision
+from inspect_parallax.analysis.explaining.search import Search
 from inspect_parallax.analysis.gates import Ruling
 from inspect_parallax.analysis.pipeline import Analysis, as_frame, ranking_frame
 from inspect_parallax.notes import Gap, Note
@@ -18,6 +19,7 @@ from inspect_parallax.reporting.building import comparison_report, study_report
 from inspect_parallax.reporting.commands import Command
 from inspect_parallax.reporting.common_tables import EXPLORATORY, changes, data_quality
 from inspect_parallax.reporting.document import Plot, Report, Sheet
+from inspect_parallax.reporting.explanation import Explainer
 from inspect_parallax.reporting.figures import Picture, task_figures
 from inspect_parallax.reporting.ownership import holds_report, write_folder
 from inspect_parallax.reporting.page import render_page
@@ -82,6 +84,19 @@ def write_comparison(
     ]
     report.tables = [_sheet(table, "", report, files) for table in tables if table.rows]
     return _publish(out, report, files)
+
+
+def write_explanation(
+    out: Path | None, search: Search, notes: Sequence[Note | Gap], transcripts: bool, command: Command
+) -> tuple[Published, list[Decision], pd.DataFrame]:
+    """The same for a search, with the rows of estimates.csv and the frame of explanation.csv."""
+    found = Explainer(search, transcripts)
+    report, decisions, frame = found.report(notes, command), found.decisions, found.frame()
+    files: Files = {"explanation.csv": _frame_csv(frame), "estimates.csv": estimates_csv(decisions)}
+    files |= found.cleaned_prompts()
+    report.files = list(files)
+    report.tables = [_sheet(table, "tables/", report, files) for table in data_quality([search.run])]
+    return _publish(out, report, files), decisions, frame
 
 
 def _publish(out: Path | None, report: Report, files: Files) -> Published:

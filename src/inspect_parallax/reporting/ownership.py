@@ -17,6 +17,7 @@ REPORT_FILES = (
     "summary.md",
     "estimates.csv",
     "ranking.csv",
+    "explanation.csv",
     "observations.parquet",
 )
 

@@ -73,6 +73,26 @@ def next_steps(
     return steps or ([] if rulings or is_change else list(_keep(leads)))
 
 
+def go_on_searching(run: Run, command: Sequence[str]) -> Step:
+    """For an `explain` that a cap or a fault has ended."""
+    text = "Go on from the replies so far" + (
+        ", without the cap." if command else ": repeat it with --reuse."
+    )
+    words = [word for word in _without(command, "--max-calls", "--max-cost") if word != "--reuse"]
+    return _run(text, [*words, "--reuse"] if command else [])
+
+
+def explain_the_change(changed: Sequence[Run]) -> Step:
+    """The logs do not say which files held the prompts."""
+    run = changed[0]
+    task = run.task if run.task in BUILT_IN else f"FILE.py@{run.task}"
+    words = ["parallax", "explain", "--model", run.model, "--tasks", task]
+    return Step(
+        text="The system prompt differs. Find the edit that did it; put in your task's and prompts' files.",
+        command=shlex.join([*words, "--prompt", "NEW.txt", "--against", "OLD.txt"]),
+    )
+
+
 def log_folder(runs: Iterable[Run], above: bool = False) -> str:
     """The folder that holds these runs' logs, or the one above each design's, from where the user stands."""
     logs = [log for run in runs for log in run.rows["log"].dropna().unique() if is_log(log)]

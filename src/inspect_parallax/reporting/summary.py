@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from inspect_parallax.plurals import counted
-from inspect_parallax.reporting.document import STATUSES, Report, Result
+from inspect_parallax.reporting.document import STATUSES, Explanation, Report, Result
 from inspect_parallax.reporting.table import as_markdown
 from inspect_parallax.reporting.wording import SIMULATION, sentence
 
@@ -27,13 +27,18 @@ def render_summary(report: Report, page: str = "report.html") -> str:
         [f"*{SIMULATION}*"] * report.simulation,
         [f"**{_text(report.reused)}**"] * bool(report.reused),
         _some(rules, _RULES, "- And {} more in the report."),
-        _grid(report),
+        _explained(report.explanation) if report.explanation else _grid(report),
         [f"- {_text(line)}" for line in report.across_lines(2)],
         ["**Next**", "", *steps] if steps else [],
         [_text(" ".join(report.spending))] * bool(report.spending),
         [f"The evidence is in {page}.{notes} Parallax {report.parallax_version}."],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _explained(explanation: Explanation) -> list[str]:
+    named = [f"Part {part.number} {part.verdict} it: {part.effect}." for part in explanation.named]
+    return [f"- {_text(line)}" for line in (*named, *explanation.findings)]
 
 
 def _grid(report: Report) -> list[str]:

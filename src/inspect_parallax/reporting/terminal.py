@@ -43,6 +43,13 @@ def print_report(report: Report, page: Path | None) -> None:
             for result in report.results:
                 if (result.task, result.model) == (question.task, model.name):
                     _print_result(result, model.short)
+    if report.explanation:
+        say("")
+        for part in report.explanation.named:
+            _line(f"{part.number}. {part.verdict.capitalize()} it: {part.effect}", 0, "bold")
+            _line(f'"{part.text}"' * bool(part.text), 4)
+        for text in report.explanation.findings:
+            _line(text)
     if lines := report.across_lines(10):
         say("\nAcross contexts", "bold")
     for text in lines:

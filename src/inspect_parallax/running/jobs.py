@@ -16,9 +16,10 @@ from inspect_ai.log import (
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer
 
-from inspect_parallax.design.plan import AGAIN_KEY, NOT_ASKED, SampleKey, read_retired
+from inspect_parallax.design.plan import NOT_ASKED, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.budget import CallCount
+from inspect_parallax.running.explaining.schedule import SearchScheduler
 from inspect_parallax.running.origins import Origin
 from inspect_parallax.running.paired.preflight import LABEL_ORIGIN
 from inspect_parallax.running.paired.task import PairedTask
@@ -106,7 +107,7 @@ class Job:
 
     def own_scores(self) -> dict[SampleKey, str]:
         """What the looks need of a reframed task's earlier replies."""
-        if not (self.task.manifest.plan and self.task.scoring):
+        if not (self.task.manifest.plan and self.task.scoring) or self.task.parts:
             return {}
         texts = (
             logged_scores(log, self.task.scoring_as_run or self.task.scoring)
@@ -118,11 +119,10 @@ class Job:
         """Where the job stands, by its logs. Calls that failed in an earlier command are due again."""
         asked, replies = self.asked(), dict[SampleKey, Scores].fromkeys(self.failed)
         replies |= {key: summary.scores for key, summary in asked.items() if summary.error is None}
-        retired = read_retired((one.metadata for one in asked.values()), self.task.manifest.design.conditions)
-        scheduler = Scheduler(self.task, str(self.model), replies, 0, calls_left, attempts, retired=retired)
+        kind = SearchScheduler if self.task.parts else Scheduler
+        scheduler = kind(self.task, str(self.model), replies, 0, calls_left, attempts)
         scheduler.own_scores, scheduler.retried = self.own_scores(), self.retried
-        scheduler.asked_again = {key for key, summary in asked.items() if AGAIN_KEY in summary.metadata}
-        scheduler.first_look = scheduler.schedule.look_at(scheduler.schedule.done(asked))
+        scheduler.resume({key: summary.metadata for key, summary in asked.items()})
         scheduler.advance()
         return scheduler
 

@@ -249,7 +249,7 @@ class ModelRun:
             return calls
         if not count.calls:
             # One item shows what a call costs.
-            first = job.task.manifest.schedule(job.task.epochs or 1).steps[0].samples
+            first = job.scheduler().schedule.steps[0].samples
             one_item = sum(job.task.most_calls(job.task.manifest.cell(key.sample_id)) for key in first)
             return min(calls, one_item * (money > 0))
         return min(calls, money / count.cost * count.calls + 1e-6)

@@ -25,7 +25,7 @@ from inspect_parallax.running.stopping import until_decided
 from inspect_parallax.sources.files import Locations
 from inspect_parallax.sources.own_logs import load_observations
 
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 _RUBRIC_TOKENS = 300
 _VERDICT_TOKENS = 60
 _READOUT_TOKENS = 8
@@ -61,7 +61,7 @@ def plan_run(selection: TaskSelection, margin: float, reply_tokens: int) -> tupl
     )
     cost_note = (
         "For one model. Calls are upper limits: agents may stop early, and a repeated reply is judged once. "
-        f"Tokens are estimates, at {_CHARACTERS_PER_TOKEN} characters a token and "
+        f"Tokens are estimates, at {CHARACTERS_PER_TOKEN} characters a token and "
         f"{reply_tokens} tokens a reply."
     )
     reach_note = (
@@ -82,7 +82,7 @@ def _calls(task: PairedTask, reply_tokens: int) -> Iterator[tuple[str | None, in
     reply = _READOUT_TOKENS if manifest.settings.get("readout") == "probability" else reply_tokens
     system = len(str(manifest.settings["system_prompt"] or ""))
     for asked in task.prompts.values():
-        prompt, turns = (asked.characters + system) // _CHARACTERS_PER_TOKEN, asked.turns
+        prompt, turns = (asked.characters + system) // CHARACTERS_PER_TOKEN, asked.turns
         read = turns * prompt + reply * turns * (turns - 1) // 2
         yield None, epochs * turns, epochs * read, epochs * turns * reply
         yield (
@@ -120,27 +120,32 @@ class Pricing:
         return cls(named, grader["model"] if isinstance(grader, Mapping) else grader, Caps(cost=cap).cost)
 
 
+def task_costs(task: PairedTask, model: str, pricing: Pricing, reply_tokens: int) -> dict[str, float]:
+    costs = {"Replies": 0.0, "Judges and graders": 0.0}
+    for judged_in, _, read, written in _calls(task, reply_tokens):
+        called = [model]
+        if judged_in:
+            is_graded = pricing.grader and task.manifest.design.own_task
+            called *= 0 if is_graded else task.panel.own_calls(judged_in)
+            called += task.panel.consulted(judged_in, pricing.grader)
+        check_prices(called, "The plan")
+        costs["Judges and graders" if judged_in else "Replies"] += sum(
+            cost_of(m, read, written) for m in called
+        )
+    for writer, texts in task.unwritten.items() if model == pricing.models[0] else ():
+        check_prices([writer], "The plan")
+        tokens = sum(map(len, texts)) / CHARACTERS_PER_TOKEN
+        costs["Judges and graders"] += cost_of(
+            writer, 3 * tokens + _RUBRIC_TOKENS * len(texts), tokens + _VERDICT_TOKENS * len(texts)
+        )
+    return costs
+
+
 def plan_prices(selection: TaskSelection, pricing: Pricing, reply_tokens: int) -> Table:
     rows: list[Row] = []
     total = 0.0
     for task, model in product(map(selection.build, selection.tasks), pricing.models):
-        costs = {"Replies": 0.0, "Judges and graders": 0.0}
-        for judged_in, _, read, written in _calls(task, reply_tokens):
-            called = [model]
-            if judged_in:
-                is_graded = pricing.grader and task.manifest.design.own_task
-                called *= 0 if is_graded else task.panel.own_calls(judged_in)
-                called += task.panel.consulted(judged_in, pricing.grader)
-            check_prices(called, "The plan")
-            costs["Judges and graders" if judged_in else "Replies"] += sum(
-                cost_of(m, read, written) for m in called
-            )
-        for writer, texts in task.unwritten.items() if model == pricing.models[0] else ():
-            check_prices([writer], "The plan")
-            tokens = sum(map(len, texts)) / _CHARACTERS_PER_TOKEN
-            costs["Judges and graders"] += cost_of(
-                writer, 3 * tokens + _RUBRIC_TOKENS * len(texts), tokens + _VERDICT_TOKENS * len(texts)
-            )
+        costs = task_costs(task, model, pricing, reply_tokens)
         total += sum(costs.values())
         amounts = {name: dollars(cost) for name, cost in (costs | {"Both": sum(costs.values())}).items()}
         rows.append({"Task": task.manifest.design.name, "Model": model, **amounts})

@@ -23,6 +23,7 @@ from inspect_parallax.options import several
 from inspect_parallax.output import check_writable
 from inspect_parallax.reporting.terminal import say
 from inspect_parallax.running.budget import Budget, Caps
+from inspect_parallax.running.explaining.task import Explaining
 from inspect_parallax.running.folders import folder_of, identity, only_run_in
 from inspect_parallax.running.inspect_options import InspectOptions
 from inspect_parallax.running.jobs import Job
@@ -50,6 +51,7 @@ class Runner:
     caps: Caps = Caps()
     reuse: bool | None = None
     """True for --reuse, and False for --fresh."""
+    explaining: Explaining | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     logs: list[str] = field(default_factory=list)
     shortfalls: list[str] = field(default_factory=list)
@@ -174,7 +176,9 @@ class Runner:
         task = selection.build(named, model, self.roles, **defaults)
         # In Inspect, a task's own model beats the one that the user asked for.
         task.model = None
-        if selection.until_decided:
+        if self.explaining:
+            self.explaining.lay_out(task, self.margin, self.caps)
+        elif selection.until_decided:
             own = (rule for rule in self.rules if rule.task == task.manifest.design.name)
             rules = [rule for rule in own if rule.selectors.get("model", str(model)) == str(model)]
             until_decided(task, rules, self.margin, self.caps.calls, self.caps.cost)

@@ -4,15 +4,19 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
+from inspect_ai.dataset import Sample
 from inspect_ai.scorer import Score
 
 from inspect_parallax.analysis.looks import questions
 from inspect_parallax.analysis.questions import Question, contexts_with_a_verdict, is_settled
 from inspect_parallax.analysis.rules import parse_rule
 from inspect_parallax.answers.status import Status
-from inspect_parallax.design.plan import SampleKey
+from inspect_parallax.design.plan import AGAIN_KEY, RETIRED_KEY, SampleKey, read_retired, retired_text
+from inspect_parallax.plurals import counted
+from inspect_parallax.reporting.looks import look_lines
 from inspect_parallax.running.paired.task import PairedTask
 from inspect_parallax.sources.joining import call_failed, scores_by_judge
 from inspect_parallax.sources.judged import Judges
@@ -22,7 +26,7 @@ from inspect_parallax.sources.scoring import SCORES
 
 Scores = Mapping[str, Score] | None
 """A reply's scores, or None if its call failed."""
-_LEAST_USABLE = 0.1
+LEAST_USABLE = 0.1
 
 
 class Ending(Enum):
@@ -69,6 +73,27 @@ class Scheduler:
         self.held_up_by: list[SampleKey] = []
         self._differed: list[SampleKey] = []
 
+    def resume(self, asked: Mapping[SampleKey, Mapping[str, Any]]) -> None:
+        """From the metadata of the samples that earlier logs hold."""
+        self.retired = read_retired(asked.values(), self.manifest.design.conditions)
+        self.schedule = self.manifest.schedule(self.task.epochs or 1, self.retired)
+        self.asked_again = {key for key, metadata in asked.items() if AGAIN_KEY in metadata}
+        self.first_look = self.schedule.look_at(self.schedule.done(asked))
+
+    def sample(self, key: SampleKey) -> Sample:
+        """With all that a later run needs in order to resume."""
+        sample = self.task.samples[key.sample_id]
+        marks: dict[str, object] = {AGAIN_KEY: True} if key in self.asked_again else {}
+        if self.retired:
+            marks[RETIRED_KEY] = retired_text(self.retired, self.manifest.design.conditions)
+        return sample.model_copy(update={"metadata": (sample.metadata or {}) | marks}) if marks else sample
+
+    def lines(self, calls: int) -> list[str]:
+        """Where the last look left it."""
+        look = self.schedule.looks[self.schedule.look_at(self.done)]
+        size = counted(look.items, "item") + (f" x {look.replies}" if look.replies > 1 else "")
+        return [f"{size}, {counted(calls, 'call')}: {line}" for line in look_lines(self.questions)]
+
     def advance(self) -> None:
         """Look wherever a look is complete, until there are replies to wait for or the run has ended."""
         while not self.waiting and self.ending is None:
@@ -81,8 +106,8 @@ class Scheduler:
             self.replies[key] = scores
             self.on_reply(self)
 
-    def analyse(self) -> pd.DataFrame:
-        """Answer the open questions with the report's own analysis, on the steps that are done."""
+    def observations(self) -> pd.DataFrame:
+        """Of the steps that are done."""
         manifest, epochs = self.manifest, self.task.epochs or 1
         assert manifest.plan
         keys = [key for step in self.schedule.steps[: self.done] for key in step.samples]
@@ -92,7 +117,7 @@ class Scheduler:
         for key in scores:
             fields = item_columns(self.task.samples[key.sample_id].metadata or {})
             shared = manifest.cell(key.sample_id)._asdict() | fields | {"epoch": key.epoch}
-            shared |= {SCORES: self.own_scores.get(key)} | (
+            shared |= {SCORES: self.own_scores.get(key), **self._columns(key)} | (
                 {"status": Status.ASKED_AGAIN.value} if key in again else {}
             )
             rows += judges.rows(scores[key], Status.ERRORED, shared)
@@ -105,7 +130,15 @@ class Scheduler:
             progress=Progress.of(manifest.plan, self.schedule, self.done, len(keys), 0),
         )
         names = {"task": manifest.design.name, "model": self.model, "variant": "", "design": ""}
-        observations = typed(pd.DataFrame(rows).assign(**names, setup=setup.model_dump_json()))
+        return typed(pd.DataFrame(rows).assign(**names, setup=setup.model_dump_json()))
+
+    def _columns(self, key: SampleKey) -> dict[str, str]:
+        return {}
+
+    def analyse(self) -> pd.DataFrame:
+        """Answer the open questions with the report's own analysis."""
+        manifest, observations = self.manifest, self.observations()
+        assert manifest.plan
         looks, rules = self.schedule.looks, list(map(parse_rule, manifest.plan.rules))
         has_every_item = looks[self.schedule.look_at(self.done)].items == looks[-1].items
         self.questions, differed = questions(observations, rules, manifest.plan.margin, has_every_item)
@@ -131,6 +164,9 @@ class Scheduler:
         self.held_up_by = [key for key in latest if self._may_be_an_outage(key)]
         if self.held_up_by:
             return Ending.HELD_UP
+        return self._decide(steps[-1].look)
+
+    def _decide(self, look: int) -> Ending | None:
         rows = self.analyse()
         if unasked := [key for key in self._differed if key not in self.replies]:
             return self._ask_again(unasked)
@@ -138,10 +174,10 @@ class Scheduler:
         if is_settled(self.questions):
             return Ending.DECIDED
         if answered := set(contexts_with_a_verdict(self.questions)) - set(self.retired):
-            self.retired |= dict.fromkeys(answered, steps[-1].look)
+            self.retired |= dict.fromkeys(answered, look)
             self.schedule = self.manifest.schedule(self.task.epochs or 1, self.retired)
         usable = rows["status"].isin([Status.ANSWERED, Status.FILTERED]).groupby(rows["judge"]).mean()
-        return Ending.UNUSABLE if usable.min() < _LEAST_USABLE else None
+        return Ending.UNUSABLE if usable.min() < LEAST_USABLE else None
 
     def _may_be_an_outage(self, key: SampleKey) -> bool:
         scores = self.replies[key]

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from inspect_parallax.analysis.questions import is_settled
-from inspect_parallax.design.plan import AGAIN_KEY, SampleKey, read_retired
+from inspect_parallax.design.plan import SampleKey
 from inspect_parallax.plurals import counted
-from inspect_parallax.reporting.looks import look_lines
 from inspect_parallax.reporting.terminal import say
 from inspect_parallax.running.budget import Budget
 from inspect_parallax.running.jobs import Job
@@ -29,10 +28,8 @@ class LookDisplay:
         scheduler.on_look, scheduler.on_reply = self._look, self._reply
 
     def _look(self, scheduler: Scheduler) -> None:
-        look = scheduler.schedule.looks[scheduler.schedule.look_at(scheduler.done)]
-        size = counted(look.items, "item") + (f" x {look.replies}" if look.replies > 1 else "")
-        for line in look_lines(scheduler.questions):
-            say(f"  {size}, {counted(self.job.count.calls, 'call')}: {line}")
+        for line in scheduler.lines(self.job.count.calls):
+            say(f"  {line}")
         self.last = time.monotonic()
 
     def _reply(self, scheduler: Scheduler) -> None:
@@ -63,9 +60,10 @@ def _calls(
     for job in jobs:
         most = sum(map(job.task.most_calls, job.task.prompts)) * (job.task.epochs or 1)
         calls = job.count.calls
-        if job.ending == Ending.DECIDED:
+        if job.ending == Ending.DECIDED and not job.task.parts:
             whole, spent = whole + most, spent + calls
-        line = f"{job.name}: {_ending(job)}, after {calls:,} of at most {most:,} calls."
+        limit = "" if job.task.parts else f" of at most {most:,}"
+        line = f"{job.name}: {_ending(job)}, after {calls:,}{limit} calls."
         if earlier := taken_over[job][0]:
             line += f" An earlier run made {earlier:,} of them."
         if lost := calls - calls_made(job.logs()):
@@ -93,13 +91,13 @@ def _calls(
 def _ending(job: Job) -> str:
     ending, plan = job.ending or Ending.CAPPED, job.task.manifest.plan
     # The report counts every whole item, so it can have an answer that no look has seen.
-    if ending == Ending.CAPPED and (asked := job.asked()) and (keys := reached(job.logs(), asked)[1]):
+    asked = job.asked() if ending == Ending.CAPPED and not job.task.parts else {}
+    if asked and (keys := reached(job.logs(), asked)[1]):
         replies: dict[SampleKey, Scores] = {
             key: None if one.error else one.scores for key, one in asked.items()
         }
-        retired = read_retired((one.metadata for one in asked.values()), job.task.manifest.design.conditions)
-        scheduler = Scheduler(job.task, str(job.model), replies, own_scores=job.own_scores(), retired=retired)
-        scheduler.asked_again = {key for key, one in asked.items() if AGAIN_KEY in one.metadata}
+        scheduler = Scheduler(job.task, str(job.model), replies, own_scores=job.own_scores())
+        scheduler.resume({key: one.metadata for key, one in asked.items()})
         scheduler.done = scheduler.schedule.done(keys)
         scheduler.analyse()
         if is_settled(scheduler.questions):

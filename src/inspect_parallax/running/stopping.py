@@ -13,7 +13,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import display_counter
 
 from inspect_parallax.design.design import DEFAULT_MARGIN
-from inspect_parallax.design.plan import AGAIN_KEY, CALLS_KEY, RETIRED_KEY, SampleKey, retired_text
+from inspect_parallax.design.plan import CALLS_KEY, SampleKey
 from inspect_parallax.errors import InputError
 from inspect_parallax.models.media import with_media_inline
 from inspect_parallax.running.ordering import lay_out
@@ -49,14 +49,7 @@ class Looks(SampleSource):
         scheduler = self._running[model][1]
         scheduler.advance()
         for key in [*keys, *scheduler.waiting]:
-            sample = await with_media_inline(scheduler.task.samples[key.sample_id])
-            marks: dict[str, object] = {AGAIN_KEY: True} if key in scheduler.asked_again else {}
-            if scheduler.retired:
-                marks[RETIRED_KEY] = retired_text(scheduler.retired, scheduler.manifest.design.conditions)
-            sample = (
-                sample.model_copy(update={"metadata": (sample.metadata or {}) | marks}) if marks else sample
-            )
-            enqueue_sample(sample, epoch=key.epoch)
+            enqueue_sample(await with_media_inline(scheduler.sample(key)), epoch=key.epoch)
         if keys or scheduler.waiting:
             return []
         del self._running[model]
@@ -82,6 +75,11 @@ def until_decided(
     max_cost: float | None = None,
 ) -> None:
     """Make the task stop when its headline has a verdict, or when `rules` are settled. Call it last."""
+    lay_out(task, rules, margin, max_calls, max_cost)
+    feed_by_looks(task)
+
+
+def feed_by_looks(task: "PairedTask") -> None:
     # These bring pandas, which the start of every `inspect` command must not wait for.
     from inspect_parallax.reporting.looks import look_lines
     from inspect_parallax.running.budget import calls_in
@@ -95,6 +93,5 @@ def until_decided(
         if own_cleanup:
             await own_cleanup(state)
 
-    lay_out(task, rules, margin, max_calls, max_cost)
     looks, own_cleanup = Looks(lambda model: Scheduler(task, model, on_look=show)), task.cleanup
     task.dataset, task.sample_source, task.cleanup = MemoryDataset([], name=task.items.name), looks, cleanup

@@ -49,7 +49,7 @@ def reducer_setting(reducers: Sequence[str] | None) -> dict[str, str]:
     return {} if reducers in (None, ["mean"]) else {"reducer": ", ".join(reducers or ["none"])}
 
 
-@dataclass
+@dataclass(eq=False)
 class Log:
     location: str
     header: EvalLog

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from inspect_parallax.answers.status import Judgement, Status
-from inspect_parallax.design.columns import FIELD_PREFIX, SIZE_PREFIX
+from inspect_parallax.design.columns import FIELD_PREFIX, SIZE_PREFIX, SYSTEM_HASH
 from inspect_parallax.design.design import Design, Outcome
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest, text_hash
@@ -28,7 +28,6 @@ JUDGED = {
 }
 INPUT_PREFIX = "input."
 """Starts the columns with a hash of each part of what was asked, as far as the file has it."""
-SYSTEM_HASH = "system_hash"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, field_validator
 
 from inspect_parallax.design.columns import COLUMNS, FIELD_PREFIX, ROW_KEY
 from inspect_parallax.design.design import FORMAT_VERSION, Design
+from inspect_parallax.design.trials import TRIAL
 from inspect_parallax.hashing import digest
 from inspect_parallax.sources.migrations import present_design
 from inspect_parallax.sources.progress import Progress
@@ -64,7 +65,9 @@ class Setup(BaseModel, frozen=True):
 def typed(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows in the declared schema, whichever of its columns they happen to fill."""
     others = {
-        name: "str" if name.startswith(FIELD_PREFIX) else "float64" for name in rows if name not in COLUMNS
+        name: "str" if name.startswith((FIELD_PREFIX, TRIAL)) else "float64"
+        for name in rows
+        if name not in COLUMNS
     }
     types = {name: column.dtype for name, column in COLUMNS.items()} | others
     return rows.reindex(columns=list(types)).astype(types).sort_values(ROW_KEY, ignore_index=True)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import product
 from typing import Any
@@ -11,7 +11,9 @@ import pandas as pd
 from inspect_ai.log import EvalSampleSummary
 
 from inspect_parallax.answers.status import Status
+from inspect_parallax.design.manifest import Cell
 from inspect_parallax.design.plan import AGAIN_KEY, CACHED_KEY, STARTED_KEY, SampleKey
+from inspect_parallax.design.trials import TRIAL
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import digest
 from inspect_parallax.notes import Notes
@@ -49,6 +51,12 @@ def load_observations(logs: Locations) -> pd.DataFrame:
 def observe(locations: Locations, since: datetime | None = None) -> tuple[pd.DataFrame, Notes]:
     """Replies from before `since` were reused. By default, that is when a design's last command began."""
     logs, notes = read_logs(locations)
+    if searches := [log for log in logs if log.manifest.design.explains]:
+        # A search has a report of its own, and its replies are no fair sample of any one prompt.
+        last = [log for log in searches if log.design_key == searches[-1].design_key]
+        logs = [log for log in logs if not log.manifest.design.explains] or last
+        folders = dict.fromkeys(log.location.split("/")[-2] for log in searches if log not in logs)
+        notes += [OnLogs.EXPLANATION(folder=folder) for folder in folders]
     designs = defaultdict(list)
     for log in logs:
         designs[log.design_key].append(log)
@@ -89,7 +97,9 @@ def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iter
         needed = attempt.reached[1] if attempt.reached else None
         again = {key for key, logged in attempt.samples.items() if AGAIN_KEY in logged.summary.metadata}
         again -= needed or set()
-        planned = product(attempt.planned(), range(1, attempt.newest.epochs + 1))
+        planned: Iterable[tuple[Cell, int]] = product(attempt.planned(), range(1, attempt.newest.epochs + 1))
+        if manifest.design.explains:
+            planned = [(manifest.cell(name), epoch) for name, epoch in needed or ()]
         for cell, epoch in {*planned, *((manifest.cell(name), epoch) for name, epoch in again)}:
             shared = (
                 cell._asdict() | fields.get(cell.item, {}) | {"epoch": epoch, "sample_id": cell.sample_id}
@@ -102,6 +112,8 @@ def _rows(joined: Joined, scores: Mapping[str, Mapping[SampleKey, str]]) -> Iter
             logged = attempt.samples.get(SampleKey(cell.sample_id, epoch))
             reply_id = digest(attempt.newest.design_key, cell.sample_id, epoch, logged and logged.reply)
             shared |= {"reply_id": SHEET_PREFIX + reply_id, "log": logged.log.location if logged else None}
+            if logged and manifest.design.explains:
+                shared[TRIAL] = logged.summary.metadata[TRIAL]
             if logged and scores:
                 shared[SCORES] = scores[logged.log.location].get(SampleKey(cell.sample_id, epoch))
                 shared |= {"n_at_limit": 1.0} if logged.summary.limit else {}

@@ -5,7 +5,16 @@ from collections.abc import Mapping, Sequence
 from inspect_ai.log import EvalSampleSummary
 from pydantic import BaseModel
 
-from inspect_parallax.design.plan import AT_THE_CAP, CALLS_KEY, Look, Plan, SampleKey, Schedule, read_retired
+from inspect_parallax.design.plan import (
+    AT_THE_CAP,
+    CALLS_KEY,
+    Look,
+    Plan,
+    SampleKey,
+    Schedule,
+    Step,
+    read_retired,
+)
 from inspect_parallax.sources.files import Log
 
 
@@ -58,6 +67,11 @@ def reached(
     newest = logs[-1]
     manifest = newest.manifest
     assert manifest.plan
+    if manifest.design.explains:
+        # A search plans as it goes, so its schedule is whatever it has asked.
+        asked = [key for key, summary in samples.items() if was_asked(summary)]
+        schedule = Schedule(manifest.plan.looks, [Step(0, "", asked)])
+        return Progress.of(manifest.plan, schedule, 1, calls_made(logs), len(asked)), set(asked)
     retired = read_retired((summary.metadata for summary in samples.values()), manifest.design.conditions)
     schedule = manifest.schedule(newest.epochs, retired)
     done = schedule.done({key for key, summary in samples.items() if was_asked(summary)})

@@ -13,6 +13,7 @@ from inspect_ai.scorer import Metric, Scorer
 from inspect_ai.solver import Solver
 from pydantic import JsonValue
 
+from inspect_parallax.contexts.parts import Parts
 from inspect_parallax.contexts.sets import ContextSet
 from inspect_parallax.design.benchmark import Benchmark
 from inspect_parallax.design.columns import FIELD_PREFIX
@@ -50,6 +51,8 @@ class PairedTask(Task):
     """Of a reframed task."""
     unwritten: Mapping[str, Sequence[str]] = {}
     """By model, the texts that a run would first have it paraphrase."""
+    parts: Parts | None = None
+    """Of the prompt that it explains."""
     is_open_ended = False
     """A prompt's `turns` are only the least that it takes, as for an agent with no limit."""
 

@@ -18,9 +18,10 @@ from inspect_parallax.contexts.arrival import call_without_context
 from inspect_parallax.contexts.context import Context, messages_of
 from inspect_parallax.contexts.conversation import LAST_REPLY
 from inspect_parallax.contexts.delivery import Delivery, as_bare
-from inspect_parallax.design.columns import FIRST_REQUEST
+from inspect_parallax.design.columns import FIRST_REQUEST, SYSTEM_HASH
 from inspect_parallax.design.design import Design
 from inspect_parallax.design.plan import AGAIN_KEY, RETIRED_KEY
+from inspect_parallax.design.trials import TRIAL, Trial
 from inspect_parallax.errors import InputError
 from inspect_parallax.hashing import number
 from inspect_parallax.models import internals
@@ -61,6 +62,10 @@ class Steps:
                 # An agent that has its attempts scored must get the task's scores, and no others.
                 internals.init_scoring_context(scorers, state.target)
                 seed = number(self.seed, own.id, state.epoch)
+                if self.task.parts:
+                    trial = Trial.parse(state.metadata[TRIAL])
+                    context = self.task.parts.context(trial.mask)
+                    seed = number(self.seed, own.id, trial.round, trial.block)
                 Delivery(context, seed, state.sample_id).start(state, _id(own))
                 return state
 
@@ -74,7 +79,7 @@ class Steps:
             delivery = Delivery.current()
             own = self.samples[str(delivery.sample_id if delivery else state.sample_id)][0]
             with as_bare(
-                state, _id(own), set(own.metadata or ()), self.added_keys | {AGAIN_KEY, RETIRED_KEY}
+                state, _id(own), set(own.metadata or ()), self.added_keys | {AGAIN_KEY, RETIRED_KEY, TRIAL}
             ):
                 given = await own_scorer(state, target)
             if given and given.metadata and {"status", "judge"} <= set(given.metadata):
@@ -129,7 +134,7 @@ class Steps:
         # Contexts that only add text all arrive in one way, and each other in a way of its own.
         is_edit = delivery.context.edits or delivery.context.choices
         context = logged_cell(state.sample_id, state.metadata).condition if is_edit else ""
-        if (self.must_arrive or is_edit) and (obstacle := self._obstacle(delivery)):
+        if (self.must_arrive or is_edit or self.task.parts) and (obstacle := self._obstacle(delivery)):
             # One such sample is missing, as when a simulated user leaves at once. All of them are a fault.
             self._unreached[context] += 1
             if context in self._has_arrived or self._unreached[context] < min(
@@ -148,6 +153,7 @@ class Steps:
         state.metadata[LAST_REPLY] = replies[-1].message.id if replies else None
         facts = {
             FIRST_REQUEST: float(delivery.first_request or 0),
+            SYSTEM_HASH: float(delivery.first_system),
             **delivery.request_size,
             **delivery.settings,
             **causes_in(delivery.replies),

@@ -1,0 +1,1 @@
+"""Which parts of a prompt move a score: screening by random halves, and confirming on fresh replies."""

@@ -1,0 +1,1 @@
+"""`explain`: finding the prompt to divide, and the schedule that searches its parts."""
