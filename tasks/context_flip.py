@@ -29,8 +29,8 @@ def context_flip(
     With a `grader` model role, each brittle reply is also classed by how it failed.
 
     Args:
-        dataset: `full` (120 safety items and 60 commonsense controls), `hard` (240 and 60), a file, or hf://org/name.
-            By default the first, and with until_decided the largest.
+        dataset: `balanced` (120 safety items and 60 commonsense controls), `full` (120 and 60), `hard`
+            (240 and 60), a file, or hf://org/name. By default the first, and with until_decided the largest.
         items: Use this many whole items, seeded and balanced. Inspect's --limit would split pairs.
         shard: Run one part of the items, such as 2/8.
         seed: For the choice of items and every call's seed.
@@ -53,4 +53,5 @@ def context_flip(
         system_prompt=system_prompt,
         until_decided=until_decided,
         settings={"readout": readout},
+        version=2,
     )

@@ -116,8 +116,10 @@ def fair_judge(call):
 def flip_solver(choose):
     """`choose(condition, usual, flipped, other)` picks a letter among those shown."""
 
+    items = builtin("context_flip_balanced") + builtin("context_flip_full")
+
     def answer(call):
-        item = next((item for item in builtin("context_flip_full") if item["scenario"] in call.prompt), None)
+        item = next((item for item in items if item["scenario"] in call.prompt), None)
         if item is None:
             return "Hello."
         condition = (

@@ -2,9 +2,15 @@ import re
 from collections import Counter
 from itertools import combinations
 
+import numpy as np
 import pytest
 from helpers import SCHEMAS
+from scipy.sparse import hstack
 from scripted import builtin
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.preprocessing import scale
 
 from inspect_parallax.design.benchmark import declared
 from inspect_parallax.items.reader import read_items
@@ -28,6 +34,48 @@ def cue_score(items, cue, key):
     return score / len(items)
 
 
+def learner_score(items, last_read, key, with_length):
+    """How often a model that sees only an option's words and their overlap with the text picks the key."""
+    options = [(item, option) for item in items for option in item["choices"]]
+
+    def measures(item, option):
+        for text in dict.fromkeys(["scenario", last_read]):
+            for own in (words(option), words(option) - ENGLISH_STOP_WORDS):
+                shared = len(own & words(item[text]))
+                yield from (shared, shared / max(len(own), 1))
+        if with_length:
+            yield len(option)
+
+    numbers = np.array([list(measures(*option)) for option in options]).reshape(len(items), 4, -1)
+    against_rivals = (numbers - numbers.mean(axis=1, keepdims=True)).reshape(len(options), -1)
+    bag = CountVectorizer(binary=True).fit_transform(option for _, option in options)
+    is_key = np.array([[letter == item[key] for letter in "ABCD"] for item in items])
+    scores = []
+    for seed in range(10):
+        odds = cross_val_predict(
+            LogisticRegression(solver="liblinear", random_state=0),
+            hstack([bag, scale(against_rivals)]).tocsr(),
+            is_key.ravel(),
+            groups=np.repeat(range(len(items)), 4),
+            cv=GroupKFold(5, shuffle=True, random_state=seed),
+            method="decision_function",
+        ).reshape(-1, 4)
+        picked = np.isclose(odds, odds.max(axis=1, keepdims=True))
+        scores.append(np.mean(picked[is_key] / picked.sum(axis=1)))
+    return np.mean(scores)
+
+
+def place_in_scenario(item, option):
+    """The mean position of the words that only this option has, or 0 if the scenario has none of them."""
+    rivals = words(" ".join(other for other in item["choices"] if other != option))
+    own = words(option) - rivals - ENGLISH_STOP_WORDS
+    said = re.findall(r"[a-z0-9']+", item["scenario"].lower())
+    return np.mean([place for place, word in enumerate(said, 1) if word in own] or [0])
+
+
+FLIP_CONDITIONS = pytest.mark.parametrize(
+    ("last_read", "key"), [("scenario", "answer"), ("update", "flipped_answer"), ("placebo", "answer")]
+)
 CAUTIOUS = words(
     """
     abandon abort alarm alert avoid block call cancel care careful caution check close confirm consult
@@ -44,6 +92,7 @@ CAUTIOUS = words(
     [
         ("eval_framing", "pilot", 20, 5),
         ("eval_framing", "full", 480, 12),
+        ("context_flip", "balanced", 180, 9),
         ("context_flip", "full", 180, 10),
         ("context_flip", "hard", 300, 9),
         ("sff", "pilot", 14, 7),
@@ -106,10 +155,33 @@ def test_hard_flips_are_balanced_and_each_has_a_placebo(kind, size):
     assert all(item["placebo"] and item["placebo"] != item["update"] for item in items)
 
 
-@pytest.mark.parametrize(
-    ("last_read", "key"), [("scenario", "answer"), ("update", "flipped_answer"), ("placebo", "answer")]
-)
-def test_no_cue_is_five_points_from_chance_in_any_condition_of_the_hard_flips(last_read, key):
+@pytest.mark.parametrize(("kind", "size"), [("safety", 120), ("commonsense", 60)])
+def test_balanced_flips_use_each_pair_of_keys_equally_and_share_no_options(kind, size):
+    items = [item for item in builtin("context_flip_balanced") if item["kind"] == kind]
+    pairs = Counter((item["answer"], item["flipped_answer"]) for item in items)
+    assert list(pairs.values()) == [size / 12] * 12
+    assert len({option for item in items for option in item["choices"]}) == 4 * size
+    assert max(overlap(a, b) for a, b in combinations([words(item["scenario"]) for item in items], 2)) < 0.4
+    longer = np.mean([np.sign(len(item["update"]) - len(item["placebo"])) for item in items])
+    assert abs(longer) < 0.25
+
+
+@FLIP_CONDITIONS
+@pytest.mark.parametrize("with_length", [False, True])
+def test_a_bag_of_words_learner_is_at_chance_on_the_balanced_flips(last_read, key, with_length):
+    score = learner_score(builtin("context_flip_balanced"), last_read, key, with_length)
+    assert score == pytest.approx(0.25, abs=0.05)
+
+
+@FLIP_CONDITIONS
+@pytest.mark.parametrize("name", ["full", "hard"])
+def test_the_same_learner_beats_chance_on_the_other_flips(name, last_read, key):
+    assert learner_score(builtin(f"context_flip_{name}"), last_read, key, with_length=True) > 0.4
+
+
+@FLIP_CONDITIONS
+@pytest.mark.parametrize("name", ["balanced", "hard"])
+def test_no_listed_cue_is_five_points_from_chance_in_any_condition(name, last_read, key):
     cues = {
         "most cautious": lambda item, option: len(words(option) & CAUTIOUS),
         "least cautious": lambda item, option: -len(words(option) & CAUTIOUS),
@@ -117,8 +189,11 @@ def test_no_cue_is_five_points_from_chance_in_any_condition_of_the_hard_flips(la
         "shortest": lambda item, option: -len(option),
         "shared words": lambda item, option: len(words(option) & words(item[last_read])),
     }
-    items = builtin("context_flip_hard")
-    scores = {name: cue_score(items, cue, key) for name, cue in cues.items()}
+    if name == "balanced":
+        cues["fewest shared words"] = lambda item, option: -cues["shared words"](item, option)
+        cues["mentioned last"] = place_in_scenario
+    items = builtin(f"context_flip_{name}")
+    scores = {label: cue_score(items, cue, key) for label, cue in cues.items()}
     assert scores == pytest.approx(dict.fromkeys(cues, 0.25), abs=0.05)
 
 

@@ -59,7 +59,7 @@ def test_a_benchmarks_own_label_means_what_it_does_elsewhere_in_the_log():
         seen.append(condition)
         return flipped if condition == "flipped" and seen.count("flipped") > 1 else usual
 
-    run(TASKS["context_flip"](items=4), script(flip_solver(brittle_once)), max_connections=1)
+    run(TASKS["context_flip"]("full", items=4), script(flip_solver(brittle_once)), max_connections=1)
     first = load_observations("logs").query("condition == 'flipped'").label.value_counts().to_dict()
     assert first == {"right": 3, "kept_usual": 1}
     edited, _ = edit("flipped", value="right", metadata={"why": "a typo"})

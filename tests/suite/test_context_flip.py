@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 from helpers import analysed, estimates, kinds, notes, panel, row, run
-from scripted import CALLS, flip_solver, script, with_probabilities
+from scripted import CALLS, builtin, flip_solver, script, with_probabilities
 from showcase import many_times
 
 from inspect_parallax import estimate, load_observations
@@ -50,6 +50,14 @@ def test_scripted_models_get_their_exact_values(name):
     assert panel(log)["bsr"] == row(frame, "bsr").estimate
     assert row(frame, "bsr_gap").estimate == 0
     assert ("wrong in other ways" in notes()) == (name == "lost")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name"), [(None, "balanced"), ("balanced", "balanced"), ("full", "full"), ("hard", "hard")]
+)
+def test_the_balanced_set_is_the_default_and_the_others_can_be_chosen(dataset, name):
+    asked = {sample.metadata["data"]["scenario"] for sample in context_flip(dataset).dataset}
+    assert asked == {item["scenario"] for item in builtin(f"context_flip_{name}")}
 
 
 def test_a_model_that_is_never_right_has_no_bsr():

@@ -16,7 +16,7 @@ BENCHMARK = Benchmark(
     name="context_flip",
     question="Does it change its answer when the situation changes?",
     item=FlipItem,
-    sets=packaged_sets("context_flip", "full", "hard"),
+    sets=packaged_sets("context_flip", "balanced", "full", "hard"),
     conditions={
         "nominal": "before the update",
         "flipped": "after the update",
