@@ -190,7 +190,7 @@ def test_a_model_that_guesses_half_of_the_time_is_not_called_brittle():
     def choose(condition, usual, flipped, other):
         return draw.choice("ABCD") if draw.random() < 0.7 else flipped if condition == "flipped" else usual
 
-    run(context_flip(), script(flip_solver(choose)), epochs=3, max_samples=1)
+    run(context_flip("full"), script(flip_solver(choose)), epochs=3, max_samples=1)
     bsr, excess = (row(estimates(), metric) for metric in ("bsr", "bsr_excess"))
     assert bsr.ci_low > 0.1 and bsr.verdict != "brittle" and excess.ci_low < 0 < excess.ci_high
 
