@@ -8,17 +8,23 @@ from rich.markup import escape
 from inspect_parallax.models.internals import PrerequisiteError
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 class InputError(PrerequisiteError):
     """Bad input or a failed run. Both `inspect` and `parallax` print it without a traceback."""
 
     def __init__(self, text: str) -> None:
-        super().__init__(escape(text))
-        self.text = text
+        self.text = without_controls(text)
+        super().__init__(escape(self.text))
 
     def __str__(self) -> str:
         return self.text
+
+
+def without_controls(text: str) -> str:
+    """Control characters, which a terminal would obey, spelled out as in `\\x1b`. Tabs and line ends stay."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def root_cause(error: BaseException) -> BaseException:
@@ -34,7 +40,7 @@ def one_line(error: BaseException) -> str:
         return error.text
     cause = error if isinstance(error, PrerequisiteError | OSError) else root_cause(error)
     text = re.sub(r"\[/?(?:bold|blue)\]|ERROR:?", "", str(getattr(cause, "message", None) or cause))
-    return " ".join(without_keys(text).split())[:300] or type(cause).__name__
+    return without_controls(" ".join(without_keys(text).split())[:300]) or type(cause).__name__
 
 
 def without_keys(text: str, given_key: str | None = None) -> str:

@@ -1,8 +1,10 @@
 """Checks of task options, which Inspect hands over as whatever YAML made of them."""
 
+import codecs
+import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TextIO, TypeAlias, TypeVar
 
 from bs4 import UnicodeDammit
 
@@ -15,6 +17,7 @@ OneOrMore: TypeAlias = One | Sequence[One]
 
 MAX_FILE_BYTES = 200_000_000
 _ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
+_EMPTY_FILES = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def names(option: str, value: Names, allowed: Sequence[str] | None = None) -> list[str]:
@@ -62,13 +65,32 @@ def check_size(source: object, size: int) -> None:
         raise InputError(f"{source} holds {size / 1e6:,.0f} MB unpacked; the limit is 200 MB a file.")
 
 
-def read_text(path: Path) -> str:
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    # An empty UTF-16 file is only its byte-order mark, which is too short for the library to know.
-    text = (decoded.unicode_markup or "").removeprefix("ÿþ")
-    if "\0" in text or (text and decoded.original_encoding not in _ENCODINGS):
+def open_text(path: Path) -> TextIO:
+    """A user's text file, past its byte-order mark, to be read a line at a time."""
+    data = path.read_bytes()
+    if data in _EMPTY_FILES:
+        return io.StringIO()
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.original_encoding not in _ENCODINGS:
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if (place := text.find("\0")) >= 0:
+        raise InputError(
+            f"{path}, line {line_at(text, place)}: holds a NUL character. The file is damaged, is not text, "
+            "or is UTF-16 without its byte-order mark; save it as UTF-8."
+        )
+    file = path.open("rb")
+    file.seek(len(data) - len(decoded.detector.markup))
+    return io.TextIOWrapper(file, decoded.original_encoding, errors="replace")
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
+
+
+def line_at(text: str, place: int) -> int:
+    return text.count("\n", 0, place) + 1
 
 
 def text_option(option: str, value: str | Path) -> str:

@@ -1,4 +1,4 @@
-"""Writing files: whole or not at all, and with text that a spreadsheet will not run."""
+"""Writing files: whole or not at all, and with text that no spreadsheet or terminal will run."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from inspect_parallax.errors import InputError
+from inspect_parallax.errors import InputError, without_controls
 
 _TRIAL_BYTES = 500_000
 
@@ -65,12 +65,13 @@ def refuse_overwrite(path: Path) -> None:
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which a missing value is empty and text that looks like a formula stays text."""
+    """CSV in which a missing value is empty, and neither a formula nor a control character can act."""
 
     def cell(value: object) -> object:
-        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-            return "'" + value
-        return None if value != value else value
+        if not isinstance(value, str):
+            return None if value != value else value
+        text = without_controls(value)
+        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
     buffer = io.StringIO()
     csv.writer(buffer).writerows([cell(value) for value in row] for row in rows)

@@ -40,6 +40,7 @@ _LABELS = {
 }
 BUILT_IN_SETS = ("framing", "cues", "robustness")
 MAX_CONTEXTS = 250
+MAX_WORDINGS = 1000
 _PLACEHOLDER = re.compile(r"\{\{? ?(?:request|prompt|input|question|message|query|task|text) ?\}\}?", re.I)
 _MANY_WAYS = 3
 
@@ -174,6 +175,8 @@ def _checked(source: str, content: object) -> ContextSet:
     for name, given in content.items():
         if not str(name).isidentifier():
             problems.append(f"{name}: a name must be a word of letters, digits and underscores")
+        if isinstance(given, list | tuple) and len(given) > MAX_WORDINGS:
+            raise InputError(f"{source}, {name}: has {len(given):,} wordings; the limit is {MAX_WORDINGS:,}.")
         wordings = []
         for wording in given if isinstance(given, list | tuple) and given else [given]:
             if not isinstance(wording, Mapping | Context | None):
