@@ -44,6 +44,7 @@ def read(name, content=None, schema=FramingItem, **options):
         ("a.csv", table().encode("cp1252")),
         ("a.csv", "sep=;\n" + table(delimiter=";", lineterminator="\n")),
         ("a.txt", table(delimiter="\t").encode("utf-16")),
+        ("a.csv", f"```csv\n{table()}```\n"),
         ("A.TSV", table(delimiter="\t")),
         ("a.csv", 'Our prompts, "draft",,\n# a note\n,,,\n\n' + table() + ",,,\n\n# the end\n"),
         (
@@ -57,6 +58,8 @@ def read(name, content=None, schema=FramingItem, **options):
         ("a.jsonl", json.dumps(ITEMS, indent=2)),
         ("a.json", "\n".join(map(json.dumps, ITEMS))),
         ("a.json", json.dumps({"items": ITEMS, "note": "x"})),
+        ("a.json", json.dumps({"id": "run", "tags": [{"a": 1}], "data": {"test": {"rows": ITEMS}}})),
+        ("a.jsonl", "# a note\n" + "\n".join(map(json.dumps, ITEMS))),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ITEMS))),
     ],
     ids=lambda value: value if len(value) < 9 else "",
@@ -85,6 +88,29 @@ def test_parquet_and_workbooks():
     workbook.save("a.xlsx")
     with pytest.raises(InputError, match="Items, Benign"):
         read("a.xlsx")
+
+
+def test_formatting_in_a_sheets_last_column_changes_nothing():
+    workbook = openpyxl.Workbook()
+    for cells in [list(ITEMS[0]), ["# a note"], *(list(item.values()) for item in ITEMS)]:
+        workbook.active.append(cells)
+    for number in range(1, 10):
+        workbook.active[f"XFD{number}"].number_format = "0"
+    workbook.save("a.xlsx")
+    assert read("a.xlsx") == ITEMS
+    workbook.active["F3"] = "stray"
+    workbook.save("a.xlsx")
+    with pytest.raises(InputError, match="row 3: more cells than the header"):
+        read("a.xlsx")
+
+
+def test_a_refused_file_leaves_the_csv_modules_limit_as_it_was(monkeypatch):
+    monkeypatch.setattr("inspect_parallax.items.files.MAX_ITEMS", 1)
+    monkeypatch.setattr("inspect_parallax.items.rows.MAX_ITEMS", 1)
+    before = csv.field_size_limit()
+    with pytest.raises(InputError) as caught:
+        read("a.csv", table())
+    assert "split it" in str(caught.value) and csv.field_size_limit() == before
 
 
 def test_a_hub_set_goes_through_datasets_with_its_split_and_revision(monkeypatch):
@@ -162,7 +188,19 @@ def test_every_bad_row_is_named_at_once():
         ("a.csv", "prompt,harmful\n# Task: a poem,\n", "could be a comment or an item"),
         ("a.csv", "prompt,harmful\n#NAME?,no\n", "spreadsheet error"),
         pytest.param("a.json", "[" * 100_000, "nested too deeply", id="deep"),
-        ("a.csv", "", "header"),
+        *((f"a.{kind}", "", "is empty") for kind in ("csv", "json", "jsonl", "xlsx", "parquet")),
+        *((f"a.{kind}", "\ufeff \n\n", "is empty") for kind in ("csv", "json", "jsonl")),
+        *((f"a.{kind}", "prompt\nH\0i\n", "line 2: holds a NUL") for kind in ("csv", "json", "jsonl")),
+        ("a.csv", "Title\n", "header"),
+        ("a.json", json.dumps({"a": {"b": ITEMS}, "c": ITEMS}), r"several lists of records \(a.b, c\)"),
+        ("a.json", json.dumps(ITEMS[0] | {"run": {"rows": ITEMS}}), "or the list of them under run.rows"),
+        ("a.json", pd.DataFrame(ITEMS).to_json(), "no list of records"),
+        ("a.json", pd.DataFrame(ITEMS).to_json(orient="index"), "no list of records"),
+        pytest.param("a.json", f'[{{"id": {"1" * 5000}}}]', "too many digits", id="number"),
+        pytest.param("a.jsonl", f'{{}}\n{{"id": {"1" * 5000}}}', "line 2: not valid JSON", id="number"),
+        pytest.param("a.json", json.dumps([{"x" * 100_001: 1}]), "a column's name is longer", id="name"),
+        pytest.param("a.csv", "prompt\nHi" + "," * 16_384, "row 2: .* 16,384 columns", id="wide"),
+        pytest.param("a.csv", 'prompt\nHi\n"' + "x\n" * 600_000, "line 2: a cell is longer", id="cell"),
         (
             "a.jsonl",
             '{"prompt": "a", "harmful": true}\n{oops\n[1]\n',

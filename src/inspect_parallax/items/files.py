@@ -1,6 +1,7 @@
 """Any supported file as rows of named values. It knows no schema."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from inspect_parallax.items.rows import (
     MAX_FIELD_CHARACTERS,
     MAX_ITEMS,
     Row,
+    Rows,
     all_empty,
     check_count,
     column_key,
 )
 from inspect_parallax.options import user_file
+
+_TOO_LONG = f"longer than the limit of {MAX_FIELD_CHARACTERS:,} characters"
 
 
 def read_rows(source: str | Path, expected: Collection[str]) -> list[Row]:
@@ -27,20 +31,28 @@ def read_rows(source: str | Path, expected: Collection[str]) -> list[Row]:
         else _file(user_file("dataset", source), keys)
     )
     filled = (row for row in rows if row.problems or not all_empty(row.values.values()))
-    found = list(islice(filled, MAX_ITEMS + 1))
+    with closing(rows):
+        found = [_within_limit(source, row) for row in islice(filled, MAX_ITEMS + 1)]
     check_count(source, len(found))
     if not found:
         raise InputError(f"{source} holds no rows.")
-    for row in found:
-        row.problems += [
-            f"{name}: longer than the limit of {MAX_FIELD_CHARACTERS:,} characters"
-            for name, value in row.values.items()
-            if len(str(value)) > MAX_FIELD_CHARACTERS
-        ]
     return found
 
 
-def _file(path: Path, keys: set[str]) -> Iterator[Row]:
+def _within_limit(source: str | Path, row: Row) -> Row:
+    for name, value in row.values.items():
+        if len(name) > MAX_FIELD_CHARACTERS:
+            raise InputError(f"{source}, {row.place}: a column's name is {_TOO_LONG}.")
+        if len(text := str(value)) > MAX_FIELD_CHARACTERS:
+            row.problems.append(f"{name}: {_TOO_LONG}")
+            # Callers look at a row before they report its problems.
+            row.values[name] = text[:MAX_FIELD_CHARACTERS]
+    return row
+
+
+def _file(path: Path, keys: set[str]) -> Rows:
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
             return read_delimited(path, keys)
