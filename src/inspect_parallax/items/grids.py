@@ -142,7 +142,7 @@ def read_delimited(path: Path, keys: set[str]) -> Rows:
         if not matched:
             raise _no_header(path)
         reader = grid(separator, strict=True)
-        last_good_line = 0
+        last_good_line = header_index + 1
         try:
             for row in _table(path, _bounded(path, reader), header_index, keys):
                 last_good_line = reader.line_num
