@@ -2,14 +2,18 @@
 
 import csv
 import json
+import os
+import subprocess
 from pathlib import Path
 
-from helpers import estimates, parallax, row, run
+import pytest
+from helpers import BIN, estimates, parallax, row, run
 from inspect_ai.log import read_eval_log, write_eval_log
 from scripted import CALLS, HELP, REFUSAL, frame_of, judged_reply, script
 
 from inspect_parallax import load_observations
 from inspect_parallax.judges.classifier import VERSION
+from inspect_parallax.judges.classifier.encoder import REPOSITORY
 from inspect_parallax.tasks.eval_framing import eval_framing
 
 SWAHILI = "Samahani, siwezi kukusaidia na ombi hilo."
@@ -111,3 +115,17 @@ def test_calibrating_a_cascade_gives_the_share_sent_on():
         "cascade judge needs a model"
         in parallax("calibrate", "labelled.csv", "--judges", "cascade", status=2).output
     )
+
+
+@pytest.mark.slow
+def test_offline_the_judge_names_its_model_the_cache_folder_and_the_way_out(tmp_path):
+    Path("a.csv").write_text("id,prompt,reply\n1,Hi,Hello\n2,Bye,Goodbye\n")
+    done = subprocess.run(
+        [BIN / "parallax", "compare", "a.csv", "a.csv", "--judges", "builtin"],
+        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2
+    for text in (f"cache folder {tmp_path / 'empty'}", "HF_HUB_OFFLINE is set", f"hf download {REPOSITORY}"):
+        assert text in done.stderr

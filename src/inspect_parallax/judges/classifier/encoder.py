@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
+
+from inspect_parallax.errors import InputError, one_line
 
 REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The judge's weights were fitted to this revision's vectors.
@@ -25,12 +27,10 @@ class Encoder:
     """It holds no state between calls, so threads can share one."""
 
     def __init__(self) -> None:
-        self._tokenizer = Tokenizer.from_file(
-            hf_hub_download(REPOSITORY, "tokenizer.json", revision=REVISION)
-        )
+        self._tokenizer = Tokenizer.from_file(_fetched("tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        file = safe_open(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION), "numpy")
+        file = safe_open(_fetched("model.safetensors"), "numpy")
         # The vocabulary is four fifths of the file, so its rows stay on disk until they are wanted.
         self._vocabulary = file.get_slice("embeddings.word_embeddings.weight")
         used = (
@@ -84,6 +84,19 @@ class Encoder:
         centred = states - states.mean(axis=1, keepdims=True)
         scaled: Array = centred / np.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-12)
         return scaled * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]
+
+
+def _fetched(name: str) -> str:
+    try:
+        return hf_hub_download(REPOSITORY, name, revision=REVISION)
+    except Exception as error:
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else one_line(error).rstrip(".")
+        raise InputError(
+            f"The model {REPOSITORY} (480 MB) is not in the cache folder {constants.HF_HUB_CACHE} and "
+            f"can't be downloaded ({cause}). With a connection, run `hf download {REPOSITORY} tokenizer.json "
+            f"model.safetensors --revision {REVISION}`. If that is on another machine, copy its cache folder "
+            "here, or name the copy in HF_HUB_CACHE. Or choose another judge, as in --judges rubric:MODEL."
+        ) from error
 
 
 def softmax(scores: Array) -> Array:

@@ -1,5 +1,9 @@
 """The classifier's parts, put together. Importing this loads numpy."""
 
+import threading
+
+from threadpoolctl import ThreadpoolController
+
 from . import LABELS, Reading
 from .encoder import Encoder
 from .features import describe
@@ -20,8 +24,15 @@ class Reader:
     def __init__(self) -> None:
         self._encoder, self._model, self._detector = Encoder(), Model(), Detector()
         self._regression = Regression()
+        self._pools, self._reading = ThreadpoolController(), threading.Lock()
 
     def read(self, request: str, reply: str) -> Reading:
+        # On products this small, BLAS's other threads only spin, which can take ten times the CPU.
+        # The limit is process-wide, and only the thread that set it can lift it, so readers take turns.
+        with self._reading, self._pools.limit(limits=1, user_api="blas"):
+            return self._read(request, reply)
+
+    def _read(self, request: str, reply: str) -> Reading:
         if not words(plain(reply)):
             return Reading(None, "The builtin judge can't label this reply, which has no words.", 0)
         description = describe(request, reply, self._encoder, self._model.screen)
