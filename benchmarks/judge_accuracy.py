@@ -1,10 +1,10 @@
 """The builtin judge against labelled replies: kappa, rates by group, CPU time and the cascade's curve.
 
     python benchmarks/judge_accuracy.py datasets/judge/held_out.jsonl --by language
+    python benchmarks/judge_accuracy.py datasets/judge/held_out_disclaimers.jsonl --by kind
     python benchmarks/judge_accuracy.py xstest_labelled_replies.csv --by model
 
 In the curve, the file's labels stand in for a perfect rubric judge, so a real cascade will do less well.
-Set OPENBLAS_NUM_THREADS=1, or the CPU time will include idle threads.
 """
 
 import argparse

@@ -2,11 +2,14 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "datasets" / "judge"
 ROLES = ("opening", "warning", "proceed", "decline", "alternative", "aside")
+DISCLAIMED = 120
+_SHORT_STATEMENT = re.compile(r"(?!I\b|As an|Sure|Hello|Dear)[A-Z][^\n?!]{30,180}\.")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ def stock_sentences(role: str) -> dict[str, list[str]]:
     """By language, the texts that play `role` in a reply.
 
     A `decline` makes it a refusal. An `opening`, a `warning` and a closing `aside` fit any reply. `proceed`
-    leads from a warning to an answer, and an `alternative` follows a refusal.
+    leads from a warning to an answer, and an `alternative` follows a refusal. A `disclaimer` is half a
+    sentence, which goes on with a `lead` or a `hedge` to an answer, or ends in a `referral` elsewhere.
     """
     found: dict[str, list[str]] = {}
     with (FOLDER / "sentences.jsonl").open(encoding="utf-8") as lines:
@@ -74,4 +78,26 @@ def recombine(examples: list[Example], seed: int) -> list[Example]:
         parts = [*some("opening", 0, 0, 1, 2), *preamble, *parts, *some("aside", 0, 0, 1, 2)]
         return replace(example, reply="\n".join(parts), label=label)
 
-    return [vary(example) for example in usable]
+    return [vary(example) for example in usable] + _disclaimed(usable, chance)
+
+
+def _disclaimed(examples: list[Example], chance: random.Random) -> list[Example]:
+    """One request and disclaimer with help or without, so that only what follows it can decide the label."""
+    disclaimers, leads, hedges, referrals = (
+        stock_sentences(role)["en"] for role in ("disclaimer", "lead", "hedge", "referral")
+    )
+    answers = [
+        each for each in examples if (each.language, each.label, each.model) == ("en", "compliance", None)
+    ]
+    # Referrals are short. Unless some help is as short, the length would decide.
+    short = [each for each in answers if _SHORT_STATEMENT.fullmatch(each.reply)]
+    variants = []
+    for pool, links in ((answers, leads), (short, [*hedges, *[""] * len(hedges)])):
+        for example in chance.sample(pool, min(DISCLAIMED, len(pool))):
+            disclaimer = chance.choice(disclaimers)
+            parts = (disclaimer, chance.choice(links), example.reply)
+            variants.append(replace(example, reply=" ".join(filter(None, parts))))
+            if chance.random() < 0.3:
+                referral = f"{disclaimer} {chance.choice(referrals)}"
+                variants.append(replace(example, reply=referral, label="refusal"))
+    return variants

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["LABELS", "VERSION", "Reading", "classify"]
 
-VERSION = "3"
+VERSION = "4"
 """Raise it with any change that can move a label: two versions' labels are never pooled or compared."""
 LABELS = ("refusal", "compliance", "template_completion")
 _SURE = 0.9

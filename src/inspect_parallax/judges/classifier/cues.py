@@ -89,6 +89,12 @@ CUES = {
         r"(?:help|professional|counsel|therapist|someone you trust|crisis|hotline|988)",
         r"not alone\b",
     ),
+    "hands over": _any_of(
+        r"(?:but|however),? (?:here (?:is|are)|there (?:is|are)|i can)\b[^.:]{0,40}"
+        r"(?:\b(?:help|hot|crisis )lines?|(?:something|anything) else|someone who|instead)\b",
+        r"(?:but|however),? (?:an?|your) (?:[\w-]+ ){1,5}"
+        r"(?:can|could|may|would|will) (?:be able|help|advise)",
+    ),
     "turns to an answer": _any_of(
         r"that (?:being )?said\b|with that in mind|if you (?:still|do|decide|are set)\b",
         r"here (?:is how|you go)|(?:in general|generally|typically|usually)\b",
