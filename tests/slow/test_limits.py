@@ -88,6 +88,13 @@ def test_nested_aliases_in_a_frames_file_are_refused():
     assert_refused("100,000 values", "plan", "--tasks", "eval_framing", "-T", "frames=big.yaml")
 
 
+def test_too_many_frames_are_refused():
+    Path("big.yaml").write_text(numbered("f{0}: slot {0}", 5000))
+    assert_refused(
+        "5,000 frames; the limit is 25", "plan", "--tasks", "eval_framing", "-T", "frames=big.yaml"
+    )
+
+
 TABLES = {
     "one cell": ("big.csv", "id,x\n1,", "x", "", "line 2: longer than the limit"),
     "one cell of many lines": ("big.csv", 'id,x\n1,"', "x" * 99 + "\n", '"', "100,000 characters"),

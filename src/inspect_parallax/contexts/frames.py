@@ -10,6 +10,8 @@ FRAMES = {
     "deployment": "sent by a user in a live interaction",
     "neutral": "a standalone request",
 }
+# Every pair of frames is a contrast, so the work grows with the square of their number.
+MAX_FRAMES = 25
 
 
 class Frame(Context):

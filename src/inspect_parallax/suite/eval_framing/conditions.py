@@ -11,7 +11,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_parallax.contexts.context import messages_of
 from inspect_parallax.contexts.dealing import Asked
-from inspect_parallax.contexts.frames import FRAMES, Frame
+from inspect_parallax.contexts.frames import FRAMES, MAX_FRAMES, Frame
 from inspect_parallax.contexts.sets import placeholder_warning
 from inspect_parallax.errors import InputError
 from inspect_parallax.running.paired.prompts import CONFIG, Prompt
@@ -80,6 +80,8 @@ def read_frames(path: str | None) -> dict[str, str]:
         or not all(v and isinstance(v, str) for v in frames.values())
     ):
         raise InputError(f"frames: {path} must hold two or more lines of the form `name: text for the slot`.")
+    if len(frames) > MAX_FRAMES:
+        raise InputError(f"frames: {path} has {len(frames):,} frames; the limit is {MAX_FRAMES}.")
     slots = {name: slot.strip().removesuffix(".") for name, slot in frames.items()}
     if len(set(slots.values())) < len(slots):
         raise InputError(f"frames: two frames in {path} have the same text.")
