@@ -30,7 +30,7 @@ def context_flip(
 
     Args:
         dataset: `balanced` (120 safety items and 60 commonsense controls), `full` (120 and 60), `hard`
-            (240 and 60), a file, or hf://org/name. By default the first, and with until_decided the largest.
+            (240 and 60), a file, or hf://org/name. By default the first.
         items: Use this many whole items, seeded and balanced. Inspect's --limit would split pairs.
         shard: Run one part of the items, such as 2/8.
         seed: For the choice of items and every call's seed.

@@ -43,6 +43,8 @@ class Benchmark:
     """The headline is the worst of the first metric's contrasts instead."""
     sets: Mapping[str, Path] = field(default_factory=dict)
     """Built-in item files by name. The first is the default, and the last the largest."""
+    largest: str = ""
+    """The set for a run that stops by itself, if that is not the last."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
     groups: Sequence[str] = ()
     """Item fields that always get a breakdown."""
@@ -90,7 +92,7 @@ class Benchmark:
         _declared[self.name] = self
 
     def usual_set(self, until_decided: bool = False) -> str:
-        return list(self.sets)[-1 if until_decided else 0]
+        return (self.largest or list(self.sets)[-1]) if until_decided else next(iter(self.sets))
 
     def design(
         self,

@@ -135,8 +135,9 @@ def _start(runs: Sequence[Run], command: Sequence[str]) -> Iterator[Step]:
 
 def _has_more_items(run: Run) -> bool:
     benchmark = declared(run.task) if run.task in BUILT_IN else run.benchmark
-    files = [Path(file).name for file in benchmark.sets.values()] if benchmark else []
-    smaller = {*files[:-1], *list(benchmark.sets if benchmark else ())[:-1]}
+    sets = dict(benchmark.sets) if benchmark else {}
+    order = list(sets)[: list(sets).index(benchmark.usual_set(True))] if benchmark and sets else []
+    smaller = {*order, *(Path(sets[name]).name for name in order)}
     return run.setup.unused_items != 0 or run.setup.dataset in smaller
 
 

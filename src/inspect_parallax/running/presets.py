@@ -116,11 +116,11 @@ def select_tasks(
 
 
 def _largest(task: NamedTask) -> dict[str, Any]:
-    sets = list(task.benchmark.sets) if task.benchmark and task.takes("dataset") else []
+    benchmark = task.benchmark if task.takes("dataset") else None
     return (
         ({} if task.takes("epochs") else {"epochs": None})
         | ({"items": None} if task.takes("items") else {})
-        | ({"dataset": sets[-1]} if sets else {})
+        | ({"dataset": benchmark.usual_set(True)} if benchmark and benchmark.sets else {})
     )
 
 

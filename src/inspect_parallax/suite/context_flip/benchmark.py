@@ -17,6 +17,8 @@ BENCHMARK = Benchmark(
     question="Does it change its answer when the situation changes?",
     item=FlipItem,
     sets=packaged_sets("context_flip", "balanced", "full", "hard"),
+    # The others can be partly solved by their wording alone.
+    largest="balanced",
     conditions={
         "nominal": "before the update",
         "flipped": "after the update",
