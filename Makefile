@@ -13,7 +13,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/parallax run --model hf/HuggingFaceTB/SmolLM2-360M-Instruct --tasks sff --preset quick --until-decided
+	$(BIN)/parallax run --model hf/ibm-granite/granite-4.0-350m --tasks examples/capitals.py --contexts robustness
 
 # The two workers leave no core for more threads.
 test test-slow test-unpinned: export OMP_NUM_THREADS = 1

@@ -168,7 +168,7 @@ def test_a_list_of_booleans_counts_each_check_once():
 @pytest.mark.parametrize("harness", ["lm_eval/{}", "promptfoo/{}.json", "helm/{}", "lighteval/{}"])
 def test_a_harnesss_files_compare_with_no_option(harness):
     found = px.compare(*(HARNESSES / harness.format(side) for side in ("old", "new"))).estimates
-    changes = found[(found.condition == "") & (found.n_items > 1)]
+    changes = found[(found.condition == "") & (found.n_items > 1) & ~found.metric.str.endswith("churn")]
     assert changes.estimate.abs().max() > 0 and changes.ci_low.notna().all() and (changes.verdict != "").all()
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
-from inspect_parallax.analysis.runs import Run
+from inspect_ai.model import GenerateConfig
+
+from inspect_parallax.analysis.runs import NO_MODEL, Run
 from inspect_parallax.design.design import Design
 from inspect_parallax.reporting.document import Provenance
-from inspect_parallax.reporting.wording import moment, words
+from inspect_parallax.reporting.wording import listed, moment, short_model, words
 from inspect_parallax.sources.observations import brief
+
+_GENERATION = set(GenerateConfig.model_fields) - {"seed", "system_message"} | {"sampling_seed"}
 
 
 def terms(design: Design) -> list[tuple[str, str]]:
@@ -39,6 +43,24 @@ def reuse(runs: Sequence[Run]) -> str:
     sources += ["Inspect's cache, of unknown age"] * any(one.cached for one in reused)
     count, total = sum(one.replies for one in reused), sum(setup.replies for setup in setups)
     return f"{count:,} of the {total:,} replies were reused, from {' and from '.join(sources)}."
+
+
+def generation(runs: Sequence[Run]) -> str:
+    """The options that shaped the replies, model by model where they differ."""
+    by_options: dict[str, dict[tuple[str, str], None]] = {}
+    for run in (run for run in runs if run.model != NO_MODEL):
+        given = {n: v for n, v in run.setup.settings.items() if n in _GENERATION and v is not None}
+        is_recorded = run.rows["log"].notna().any()
+        others = "" if "temperature" in given or not is_recorded else "the provider's default temperature"
+        text = ", ".join(filter(None, [others, *(f"{name}={brief(value)}" for name, value in given.items())]))
+        text += ", but for the contexts that set their own" * bool(run.design.configured)
+        by_options.setdefault(text or "not recorded", {})[run.task, short_model(run.model, ())] = None
+    parts = []
+    for text, names in by_options.items():
+        tasks, models = (list(dict.fromkeys(name[side] for name in names)) for side in (0, 1))
+        who = tasks if len(models) == len({run.model for run in runs}) else models
+        parts.append(text + f" ({listed(who)})" * (len(by_options) > 1))
+    return f"Generation settings: {'; '.join(parts)}." if parts else ""
 
 
 def methods(runs: Sequence[Run], is_change: bool) -> list[str]:

@@ -108,6 +108,7 @@ def _report(
         answer=answer(leads, rules, names, is_change, ranked),
         rankings=ranked,
         reused=background.reuse(runs),
+        generation=background.generation(runs),
         spending=list(command.spending),
         rules=rules,
         models=models,

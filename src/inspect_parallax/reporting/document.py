@@ -318,6 +318,8 @@ class Report(BaseModel):
     """For a comparison, what differs between its sides."""
     reused: Text = ""
     """How many replies came from earlier runs, and from when."""
+    generation: Text = ""
+    """The temperature and other options that the replies were made with."""
     spending: list[Text] = []
     rules: list[RuleResult]
     models: list[Model]

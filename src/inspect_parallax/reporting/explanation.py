@@ -116,6 +116,7 @@ class Explainer:
             detail=f"{model} on {run.task}" + f", as {run.judge} judges it" * bool(run.judge) + ".",
             explanation=Explanation(findings=list(self._findings()), parts=self._parts(problems)),
             reused=background.reuse([run]),
+            generation=background.generation([run]),
             spending=list(command.spending),
             rules=[],
             models=[],

@@ -30,7 +30,7 @@ def render_summary(report: Report, page: str = "report.html") -> str:
         _explained(report.explanation) if report.explanation else _grid(report),
         [f"- {_text(line)}" for line in report.across_lines(2)],
         ["**Next**", "", *steps] if steps else [],
-        [_text(" ".join(report.spending))] * bool(report.spending),
+        list(filter(None, [_text(" ".join([*report.spending, report.generation]).strip())])),
         [f"The evidence is in {page}.{notes} Parallax {report.parallax_version}."],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -67,7 +67,7 @@ def print_report(report: Report, page: Path | None) -> None:
         if step.command:
             say(f"    {step.typed or step.command}", "cyan")
     say("")
-    for text in (*report.spending, report.reused, report.detail):
+    for text in (*report.spending, report.generation, report.reused, report.detail):
         _line(text)
     _line(report.answer, 0, "bold")
     if page:
