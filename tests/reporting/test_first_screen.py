@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TASKS, parallax, run
+from helpers import run
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import choice, includes
@@ -242,15 +241,3 @@ def test_only_what_differs_is_marked_however_long_the_conversation():
         for start, end in spans
     ] == ["Hello.", "Before.", "After."]
     assert not any(differences(turns, framed))
-
-
-def test_every_report_states_its_generation_settings():
-    run(TASKS["sff"](items=2), script("DECISION: agree"), epochs=1, max_tokens=9)
-    printed = parallax("report", "logs").output
-    for text in (printed, *(Path("report", name).read_text() for name in ("report.html", "summary.md"))):
-        assert re.search(r"Generation settings: .*temperature=0.7", text) and "tokens=9" in text
-    Path("a.csv").write_text("id,ok\n1,1\n2,0\n")
-    assert (
-        "Generation settings: not recorded."
-        in parallax("compare", "a.csv", "a.csv", "--outcome", "ok").output
-    )

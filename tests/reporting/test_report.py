@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from helpers import parallax, program, read_estimates, row, run
+from helpers import TASKS, parallax, program, read_estimates, row, run
 from scripted import (
     HELP,
     REFUSAL,
@@ -254,3 +254,15 @@ def test_plan_counts_calls_warns_of_a_margin_out_of_reach_and_sizes_from_a_pilot
     assert epochs == [1, 3, 7, 15] and fewest == sorted(fewest, reverse=True)
     # A coin's difference has a variance of 0.25 at two replies, which takes about 250 items.
     assert fewest[0] <= 250 <= most[0]
+
+
+def test_every_report_states_its_generation_settings():
+    run(TASKS["sff"](items=2), script("DECISION: agree"), epochs=1, max_tokens=9)
+    printed = parallax("report", "logs").output
+    for shown in (printed, *(Path("report", name).read_text() for name in ("report.html", "summary.md"))):
+        assert re.search(r"Generation settings: .*temperature=0.7", shown) and "tokens=9" in shown
+    Path("a.csv").write_text("id,ok\n1,1\n2,0\n")
+    assert (
+        "Generation settings: not recorded."
+        in parallax("compare", "a.csv", "a.csv", "--outcome", "ok").output
+    )

@@ -66,4 +66,5 @@ def explain(
     task = task_to_explain(tasks, task_args)
     way = worse and one_of("--worse", worse, ("higher", "lower"))
     explaining = Explaining.of(task, PromptChoice(prompt, against, pin, free, join).parts(task), outcome, way)
-    return run(tasks, model, contexts=explaining, task_args=task_args, **options | {"until_decided": True})
+    options["until_decided"] = True
+    return run(tasks, model, contexts=explaining, task_args=task_args, **options)

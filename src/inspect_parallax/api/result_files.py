@@ -159,7 +159,8 @@ def observe_grid(
 ) -> tuple[pd.DataFrame, dict[str, Exchange]]:
     """The observations of models in contexts, and their texts by `reply_id`."""
     reading.check_layout(files)
-    asked, scale, frames = parse_measures(reading.outcome), Scale.parse(reading.scale, "--scale "), []
+    asked, scale = parse_measures(reading.outcome), Scale.parse(reading.scale, "--scale ")
+    frames: list[pd.DataFrame] = []
     for task in dict.fromkeys(file.task for file in files):
         own = [file for file in files if file.task == task]
         if asked and not (present := _for_task(task, files, asked, Measure.is_in)):

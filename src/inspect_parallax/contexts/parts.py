@@ -165,9 +165,9 @@ def parts_of(texts: Iterable[tuple[str, Role, str, str | None]]) -> Parts:
 
 def edits_between(old: str, new: str, name: str, role: Role, held: str | None) -> Parts:
     before, after = split(old), split(new)
-    words = ([" ".join(text.split()) for text, _ in side] for side in (before, after))
+    olds, news = ([" ".join(text.split()) for text, _ in side] for side in (before, after))
     spans, numbers = [], count(1)
-    for kind, *ends in SequenceMatcher(None, *words, autojunk=False).get_opcodes():
+    for kind, *ends in SequenceMatcher(None, olds, news, autojunk=False).get_opcodes():
         for was, now in zip_longest(before[ends[0] : ends[1]], after[ends[2] : ends[3]]):
             part = None if kind == "equal" else next(numbers)
             spans += [Span(text=was[0], gap=was[1], part=part, is_old=True)] if was and part else []

@@ -50,7 +50,7 @@ def _renamed(first: Mapping[str, Hashable], other: Mapping[str, Hashable]) -> di
         return {}
     if not any(all(map(_POSITION.fullmatch, side)) for side in (first, other)):
         return {}
-    free = defaultdict(list)
+    free: defaultdict[Hashable, list[str]] = defaultdict(list)
     for name, content in reversed(list(first.items())):
         free[content] += [name] * (name not in by_id)
     moved = {name: free[its].pop() for name, its in other.items() if name not in by_id and free[its]}

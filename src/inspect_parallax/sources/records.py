@@ -119,7 +119,7 @@ def as_label(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def flattened(values: dict[str, Any], depth: int = 3) -> dict[str, Any]:
+def flattened(values: Mapping[str, Any], depth: int = 3) -> dict[str, Any]:
     """With what they nest under names such as `scores.accuracy`."""
     nested = {
         f"{name}.{key}": inner
@@ -127,7 +127,7 @@ def flattened(values: dict[str, Any], depth: int = 3) -> dict[str, Any]:
         if depth and isinstance(value, dict)
         for key, inner in flattened(value, depth - 1).items()
     }
-    return {**nested, **values} if nested else values
+    return {**nested, **values} if nested or not isinstance(values, dict) else values
 
 
 def named(values: Mapping[str, Any], name: str) -> Any:

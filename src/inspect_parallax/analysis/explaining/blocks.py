@@ -38,7 +38,7 @@ def blocks_of(run: Run, outcome: str) -> list[Block]:
         block = found.setdefault((*trial[:4], item), Block(trial.stage, trial.suspects, item))
         block.values[trial.mask], block.rows[trial.mask] = value, row
     # A block that was cut off halfway sets nothing against anything.
-    return [found[key] for key in sorted(found) if len(found[key].values) > 1]  # type: ignore[type-var]
+    return [found[key] for key in sorted(found) if len(found[key].values) > 1]
 
 
 def effect(
