@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import run
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import choice, includes

@@ -137,6 +137,12 @@ def test_the_stored_logs_of_format_3_still_open_whole():
     assert tasks_as_stored() == {*TASKS, "quiz", "stopped"}
 
 
+def test_the_stored_log_of_a_search_still_opens_whole():
+    shutil.copytree(FIXTURES.with_name("format_3_explain"), "stored")
+    assert "Part 1 lowers" in parallax("report", "stored").output
+    assert tasks_as_stored() == {"explained"}
+
+
 def test_the_stored_logs_and_sheet_of_format_2_still_open_whole():
     shutil.copytree(FIXTURES.with_name("format_2"), "stored")
     parallax("report", "stored", "--labels", "stored/labels.csv")

@@ -173,8 +173,10 @@ class RepliesByItem:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.places = run.rows.groupby("item").indices
-        self.columns = {name: run.rows[name].to_numpy() for name in run.rows}
+        self.places: dict[str, list[int]] = {}
+        for at, item in enumerate(run.item_index[0][run.item_index[1]]):
+            self.places.setdefault(item, []).append(at)
+        self.columns = {name: run.rows[name].array for name in run.rows}
 
     def of(self, item: str) -> list[Reply]:
         return [

@@ -112,7 +112,6 @@ def compare_files(
                 (old, new, measures_of(old, new, present, notes) if present or not judges else [])
             )
     notes += scale_notes(measured, scale)
-    texts = {reply_id: exchange for file in files for reply_id, exchange in exchanges(file).items()}
 
     def analysed(labels: Mapping[str, Labels]) -> Comparison:
         pairings, found = [], list(notes)
@@ -139,6 +138,7 @@ def compare_files(
                     shared_items,
                 )
             ]
+        texts = exchanges(files)
         reasons = {
             (reply_id, judge): its.judgements[exchange].reason
             for judge, its in labels.items()
@@ -177,8 +177,7 @@ def observe_grid(
         _check_fields(dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {}), *own)
         notes += [OnPairing.CLUSTERED(task=task, cluster=cluster)] if cluster else []
         frames += grid_observations(own, measures, scale, groups, cluster, reading.baseline)
-    texts = {reply_id: exchange for file in files for reply_id, exchange in exchanges(file).items()}
-    return typed(pd.concat(frames, ignore_index=True)), texts
+    return typed(pd.concat(frames, ignore_index=True)), exchanges(files)
 
 
 def _for_task(

@@ -38,9 +38,9 @@ class Labels:
     judgements: Mapping[Exchange, Judgement]
 
 
-def exchanges(file: ResultFile) -> dict[str, Exchange]:
+def exchanges(files: Sequence[ResultFile]) -> dict[str, Exchange]:
     """By `reply_id`."""
-    return {_reply_id(file, record): record.exchange for record in file.records}
+    return {_reply_id(file, record): record.exchange for file in files for record in file.records}
 
 
 def observations_of(
@@ -55,6 +55,13 @@ def observations_of(
     metrics |= {name: JUDGED[name] for name in JUDGED if any(name in one.outcomes for one in judges.values())}
     values = {FIELD_PREFIX + field_name(name): field_values(file, name) for name in fields}
     rows, scoring = [], _scoring(file, measures, scale)
+    known: dict[str, dict[str, Any]] = {}
+
+    def scored(record: Record) -> dict[str, Any]:
+        """Most rows of a large file have one of a few values."""
+        key = repr([record.status, *(named(record.scores, measure.score) for measure in measures)])
+        return known.get(key) or known.setdefault(key, _scored(file, record, measures, scale))
+
     for record in file.records:
         shared = {
             **{column: by_id.get(record.id) for column, by_id in values.items()},
@@ -66,7 +73,7 @@ def observations_of(
             "reply_id": _reply_id(file, record),
         }
         own = {SCORES: record.scored.to_json(scoring), **record.causes} if scoring and record.scored else {}
-        rows += [shared | own | {"judge": ""} | _scored(file, record, measures, scale)] if measures else []
+        rows += [shared | own | {"judge": ""} | scored(record)] if measures else []
         rows += [shared | {"judge": judge} | _judged(record, labels) for judge, labels in judges.items()]
     setup = Setup(
         design=Design(

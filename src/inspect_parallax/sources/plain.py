@@ -125,8 +125,8 @@ def _record(sample: EvalSample, log: EvalLog) -> Record:
     if status == Status.ANSWERED:
         record.scores, record.reply = dict(_scores(sample)), read_reply(sample.output)
         ended = {"n_at_limit": sample.limit, "n_errored": sample.error}
-        record.causes = causes_in([sample.output] if sample.output.choices else [])
-        record.causes |= {name: 1.0 for name, cause in ended.items() if cause}
+        causes = causes_in([sample.output] if sample.output.choices else [])
+        record.causes = causes | {name: 1.0 for name, cause in ended.items() if cause}
         record.system = _system_hash(sample) if sample.messages else None
     # A system message is a setting, wherever the task keeps it.
     turns = [] if isinstance(sample.input, str) else [m for m in sample.input if m.role != "system"]

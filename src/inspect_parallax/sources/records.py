@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from inspect_parallax.answers.status import Reply, Status
@@ -13,6 +14,7 @@ from inspect_parallax.sources.scoring import Scored, Scoring
 
 CONDITION = "as_it_is"
 """The one condition of their design."""
+_NOTHING: Mapping[str, float] = MappingProxyType({})
 _QUOTES = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -24,7 +26,7 @@ class Exchange(NamedTuple):
     """A table's column of answers, after its name."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Record:
     """One sample in one epoch, or one row of a table."""
 
@@ -44,7 +46,7 @@ class Record:
     target: str = ""
     scored: Scored | None = None
     """For the task's own metrics."""
-    causes: Mapping[str, float] = field(default_factory=dict)
+    causes: Mapping[str, float] = field(default_factory=lambda: _NOTHING)
     own_id: str = ""
     """Its id in the file, where it was given another so as to pair."""
 
