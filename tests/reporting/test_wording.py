@@ -55,7 +55,7 @@ def test_unable_replaces_the_verdict_says_what_failed_and_claims_nothing():
 
 @pytest.mark.slow
 def test_the_ci_recipe_tells_a_regression_from_a_small_run_and_its_next_step_goes_on():
-    tutorial = (ROOT / "docs/tutorial.md").read_text()
+    tutorial = (ROOT / "docs/gate.md").read_text()
     for name, text in re.findall(r"^`([\w.]+)`:\n\n```\w+\n(.*?)```", tutorial, re.DOTALL | re.MULTILINE):
         Path(name).write_text(text)
     (workflow,) = re.findall(r"```yaml\n(name:.*?)```", tutorial, re.DOTALL)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import click
 import openpyxl
 import pytest
 from click.testing import CliRunner
@@ -19,9 +20,11 @@ from server import completion, text_of
 from inspect_parallax.analysis.study import read_study
 from inspect_parallax.cli import main
 from inspect_parallax.judges.harm import check_judge_name
+from inspect_parallax.models.internals import command_line
 
 PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SMALL = ["-T", "items=3", "--epochs", "1", "--no-log-realtime"]
+REFERENCE = ROOT / "docs/reference.md"
+OPTION = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]*|-[A-Z]\b)")
 BLOCK = re.compile(
     r"(?:^`(?P<file>[\w.]+)`:\n\n)?^```(?P<language>\w+)\n(?P<body>.*?)^```", re.DOTALL | re.MULTILINE
 )
@@ -37,17 +40,33 @@ def answer(body):
 
 def commands(body):
     for line in body.replace("\\\n", "").splitlines():
-        words = shlex.split(line.removeprefix(".venv/bin/").replace("$SHARD", "1"), comments=True)
-        if words and words[0] in ("parallax", "inspect"):
-            words = [re.sub(r"^hf/.*", "openai/gpt-4o-mini", word) for word in words]
-            yield words + (SMALL if words[1] in ("run", "eval") else [])
+        words = shlex.split(line, comments=True)
+        if words and words[0] not in ("pip", "make"):
+            yield words + few_calls(words)
 
 
-def expected_status(arguments):
-    """Three items settle no rule, except the tutorial's on the score, which the stand-in model fails."""
-    if "--undecided-exit" in arguments and "refunds.py" not in arguments:
-        return int(arguments[arguments.index("--undecided-exit") + 1])
-    return int("--fail-on" in arguments)
+def few_calls(words):
+    if words[1] == "explain":
+        return ["--max-calls", "12", "--fresh", "--no-log-realtime"]
+    if words[1] not in ("run", "eval"):
+        return []
+    is_ordinary = words[1] == "eval" and not words[2].startswith(("tasks/", "inspect_parallax/"))
+    # With --per-item, it takes more items to reach every context.
+    items = ["--limit", "3"] if is_ordinary else ["-T", f"items={5 if '--per-item' in words else 3}"]
+    return [*items, "--epochs", "1", "--no-log-realtime"]
+
+
+def execute(program, *arguments):
+    if program == "git":
+        # `git show BRANCH:FILE > COPY`, as if the branch had the same file.
+        shutil.copy(arguments[1].partition(":")[2], arguments[-1])
+    elif program == "cp":
+        shutil.copytree(*arguments[-2:])
+    else:
+        result = CliRunner().invoke({"parallax": main, "inspect": inspect}[program], arguments)
+        # So few items pass no rule.
+        assert result.exit_code == ("--fail-on" in arguments), (arguments, result.output, result.exception)
+        assert not result.exit_code or "Release rules" in result.output
 
 
 def fill_in_sheets():
@@ -76,13 +95,8 @@ def test_the_commands_on_a_page_run(page, server):
         elif block["language"] == "python":
             exec(block["body"], names)
             ran += 1
-        for program, *arguments in commands(block["body"]) if block["language"] == "sh" else ():
-            result = CliRunner().invoke(main if program == "parallax" else inspect, arguments)
-            assert result.exit_code == expected_status(arguments), (
-                arguments,
-                result.output,
-                result.exception,
-            )
+        for words in commands(block["body"]) if block["language"] == "sh" else ():
+            execute(*words)
             fill_in_sheets()
             ran += 1
     assert ran and {read_eval_log(log, header_only=True).status for log in list_eval_logs(".")} == {"success"}
@@ -98,6 +112,34 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def options_of(command):
+    """Every spelling that its --help shows."""
+    shown = (one for one in command.params if isinstance(one, click.Option) and not one.hidden)
+    return {name for option in shown for name in (*option.opts, *option.secondary_opts)}
+
+
+def test_the_reference_has_the_commands_that_exist_and_no_others():
+    table = REFERENCE.read_text().partition("## Commands")[2].partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    assert set(re.findall(r"`([a-z]+)", first_cells)) == set(main.commands)
+
+
+def test_the_reference_gives_each_command_its_options_and_no_others():
+    rows = re.findall(r"^\| (`-.*?) \| ([a-z, ]+) \|", REFERENCE.read_text(), re.MULTILINE)
+    listed = {
+        (command, option)
+        for options, names in rows
+        for option in OPTION.findall(options)
+        for command in names.split(", ")
+    }
+    assert listed == {(name, option) for name, one in main.commands.items() for option in options_of(one)}
+
+
+def test_the_references_prose_names_only_options_of_parallax_or_inspect():
+    known = set().union(*map(options_of, [main, *main.commands.values(), command_line().eval_set_command]))
+    assert set(OPTION.findall(REFERENCE.read_text())) - known == {"--help"}
 
 
 def test_the_papers_configuration_is_valid():

@@ -1,6 +1,6 @@
 """Churn: the mean square of the items' true differences. For a deterministic model, the share that flip.
 
-The product of two independent differences has that mean, whatever the noise. See docs/statistics.md.
+The product of two independent differences has that mean, whatever the noise. See docs/methods.md.
 """
 
 from collections.abc import Iterator, Sequence

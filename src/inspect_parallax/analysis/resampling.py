@@ -1,4 +1,4 @@
-"""Intervals for a task's own metrics, which can be any function of the scores. See docs/statistics.md."""
+"""Intervals for a task's own metrics, which can be any function of the scores. See docs/methods.md."""
 
 import math
 from collections import defaultdict

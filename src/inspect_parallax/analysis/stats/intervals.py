@@ -1,4 +1,4 @@
-"""95% intervals over items, built to cover at 8 items and for rare outcomes. See docs/statistics.md."""
+"""95% intervals over items, built to cover at 8 items and for rare outcomes. See docs/methods.md."""
 
 import math
 from collections.abc import Sequence
