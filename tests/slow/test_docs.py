@@ -114,6 +114,10 @@ def test_links_lead_somewhere(page):
             ]
 
 
+def section(heading):
+    return REFERENCE.read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+
+
 def options_of(command):
     """Every spelling that its --help shows."""
     shown = (one for one in command.params if isinstance(one, click.Option) and not one.hidden)
@@ -121,13 +125,12 @@ def options_of(command):
 
 
 def test_the_reference_has_the_commands_that_exist_and_no_others():
-    table = REFERENCE.read_text().partition("## Commands")[2].partition("\n## ")[0]
-    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", section("Commands"), re.MULTILINE))
     assert set(re.findall(r"`([a-z]+)", first_cells)) == set(main.commands)
 
 
 def test_the_reference_gives_each_command_its_options_and_no_others():
-    rows = re.findall(r"^\| (`-.*?) \| ([a-z, ]+) \|", REFERENCE.read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (`-.*?) \| ([a-z, ]+) \|", section("Options"), re.MULTILINE)
     listed = {
         (command, option)
         for options, names in rows
