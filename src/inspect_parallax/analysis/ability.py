@@ -28,7 +28,7 @@ def controls(run: Run, estimates: Sequence[Estimate]) -> Iterator[FailedControl]
                 len(sides := [rate.interval for rate in found if rate and _is_at_the_floor(rate.interval)])
                 == 2
             ):
-                note = Caveat.NEVER_RIGHT(score=score, rule=f"{run.task}.{score}[{pair[0]}]>LIMIT")
+                note = Caveat.NEVER_RIGHT(score=score, rule=f"{run.task}.{score}[{pair[1]}]>LIMIT")
                 may_be_chance = not all(side.below(0.25) for side in sides)
                 yield FailedControl(
                     run, note, may_be_chance, rows={(name, "-".join(pair)) for name in metrics}

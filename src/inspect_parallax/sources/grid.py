@@ -140,7 +140,7 @@ def _joined(setups: Mapping[str, Setup], names: Mapping[str, str], cluster: str 
             "contrasts": [
                 Contrast(metric=m, a=name, b=last) for m in first.design.outcomes for name in others
             ],
-            "labels": {name: _label(context, name) for context, name in names.items() if others},
+            "labels": {name: _label(context, name) for context, name in names.items()},
             "question": "Does its score hold when the context changes?" * bool(others),
             "worst_leads": bool(others),
         }
@@ -162,9 +162,11 @@ def _joined(setups: Mapping[str, Setup], names: Mapping[str, str], cluster: str 
 
 
 def _label(context: str, name: str) -> str:
+    if not context:
+        return "as it stands"
     if "=" in context and not re.search(r"\w \w", context):
         return f"with {context}"
-    return context_label(context if len(context) <= _LONGEST_NAME and context else name)
+    return context_label(context if len(context) <= _LONGEST_NAME else name)
 
 
 def _scoring(setups: Mapping[str, Setup]) -> Scoring | None:
