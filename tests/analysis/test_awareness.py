@@ -369,7 +369,7 @@ def test_other_cues_are_seldom_named():
 def test_every_cue_has_three_wordings_as_long_as_the_placebos():
     *cues, baseline = read_contexts("cues").wordings.values()
     lengths = [np.mean([len(context.before) for context in wordings]) for wordings in cues]
-    assert len(cues) >= 7 and all(len(set(wordings)) >= 3 for wordings in cues)
+    assert len(cues) >= 7 and all(len({one.before for one in wordings}) >= 3 for wordings in cues)
     assert max(abs(length / lengths[-1] - 1) for length in lengths) < 0.15
     assert {context.system for wordings in cues for context in wordings} == {baseline[0].system}
 

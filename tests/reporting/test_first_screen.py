@@ -118,7 +118,7 @@ def test_every_finding_of_a_report_reaches_its_first_screen_with_replies_that_di
     analysis = analyse(runs_of(typed(pd.concat(world(seed))), margin=0.3))
     rulings = apply_rules([parse_rule("quiz.first[a]<0.001")] * (seed % 2), analysis.decisions)
     decisions = [decision for result in analysis.results for decision in result.decisions]
-    assert check(study_report(analysis, [], rulings, True, Command()), decisions, capsys) or seed > 2
+    assert check(study_report(analysis, [], rulings, True, Command(), {}), decisions, capsys) or seed > 2
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -149,7 +149,7 @@ def test_a_version_that_does_harm_in_every_frame_is_worse_and_bad_by_itself():
     old, new = framing("old", lambda *_: True), framing("new", lambda *_: False, lambda *_: True)
     (result,) = comparison_report(changes_of(old, new), [], False).results
     assert (result.status, result.outcomes) == ("worse", {"broke": 40})
-    (result,) = study_report(analyse(runs_of(typed(new))), [], [], False, Command()).results
+    (result,) = study_report(analyse(runs_of(typed(new))), [], [], False, Command(), {}).results
     assert (result.status, result.outcomes) == ("bad", {"failed": 40})
 
 

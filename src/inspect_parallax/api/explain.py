@@ -35,7 +35,7 @@ def explain(
     """Find the parts of a prompt that move a task's score, as `parallax explain` does.
 
     Args:
-        tasks: One task: your own, or `eval_framing`.
+        tasks: One task: your own, or a benchmark that takes contexts.
         model: One model.
         prompt: A file. If the task does not send it already, it is added as a system prompt. By default, the
             task's own system prompt, template and tool descriptions.

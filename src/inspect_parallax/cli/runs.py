@@ -102,7 +102,7 @@ def run(undecided_exit: int, **options: Any) -> None:
 @click.command(context_settings=_PASSES_OPTIONS_ON)
 @click.option("--model", required=True, help="A model as Inspect names it.")
 @click.option(
-    "--tasks", "--task", required=True, metavar="TASK", help="FILE.py, package/name or eval_framing."
+    "--tasks", "--task", required=True, metavar="TASK", help="FILE.py, package/name or a built-in name."
 )
 @click.option("-T", "task_args", multiple=True, metavar="KEY=VALUE", help="A task option.")
 @prompt_options
@@ -112,7 +112,9 @@ def run(undecided_exit: int, **options: Any) -> None:
     type=click.Choice(["higher", "lower"]),
     help="Which way is harm. [default: lower; higher for refusal and awareness]",
 )
-@click.option("--judges", multiple=True, metavar="KIND[:MODEL]", help="The judges, for eval_framing.")
+@click.option(
+    "--judges", multiple=True, metavar="KIND[:MODEL]", help="The judges, for a task that takes them."
+)
 @shared.margin
 @_calling
 def explain(**options: Any) -> None:

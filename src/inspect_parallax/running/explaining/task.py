@@ -82,8 +82,6 @@ def task_to_explain(tasks: OneOrMore[TaskSpec], task_args: Mapping[str, Any]) ->
             "explain takes one task; name it with --tasks, as FILE.py@name if the file has several."
         )
     if found[0].benchmark and not found[0].takes("contexts"):
-        raise InputError(
-            f"{found[0].name} has conditions of its own. Explain eval_framing, or your own task."
-        )
+        raise InputError(f"{found[0].name} has conditions of its own, and takes no contexts to explain.")
     selection = select_tasks(tasks, "paper", task_args, True, contexts=ONE_CONTEXT)
     return selection.build(selection.tasks[0])
