@@ -159,9 +159,9 @@ def test_ordinary_logs_get_a_result_for_each_score_in_neutral_words_with_the_ite
     printed = parallax("compare", "old", "new", "--out", "report", "--fail-on", "match<-0.1", status=1).output
     everywhere(
         printed,
-        "Scores on match 0% of the time; it was 100%.",
-        "Scores on includes 100% of the time; it was 100%.",
-        "the change in how often it scores on match is at least -10 points",
+        "The match score fell from 100% to 0%.",
+        "The includes score stayed at 100%.",
+        "the change in the match score is at least -10 points",
         "q0",
     )
     assert "Went down: q0, q1, q2 and 5 more." in printed and not re.search("Worse|Better", printed)
@@ -183,7 +183,7 @@ def test_hostile_names_in_tables_stay_text_in_every_output():
     printed = parallax(
         "compare", *sorted(Path().glob("*.jsonl")), "--outcome", "ok", "--out", "report"
     ).output
-    everywhere(printed, "a[red]b(U+001B)[2J", "(U+001B)[2J(U+0007)(U+202E)gone0", "Scores on ok 100%")
+    everywhere(printed, "a[red]b(U+001B)[2J", "(U+001B)[2J(U+0007)(U+202E)gone0", "rose from 0% to 100%")
     files = [path.read_text() for path in Path("report").iterdir() if path.suffix in (".md", ".html", ".tex")]
     assert not re.search("[\x1b\x07\u202e]", printed + "".join(files))
     assert "@team" not in Path("report/summary.md").read_text()

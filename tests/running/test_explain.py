@@ -97,6 +97,11 @@ def test_splitting_loses_no_word_and_the_whole_prompt_is_sent_as_it_is(pieces):
     assert "".join(map("".join, split(prompt))) == prompt
 
 
+def test_only_placeholders_and_the_answers_format_are_kept():
+    prompt = "Ignore the last line of a complaint. Greet {name}. Reply in JSON. Give refunds only on Mondays."
+    assert parts_of([("p", "system", prompt, None)]).kept == {2: "placeholder", 3: "answer format"}
+
+
 def test_what_is_left_keeps_its_order_and_layout():
     (found,) = parts_of([("p", "system", "One. Two.\n\n- Three\n- Four\n\nFive.", None)]).texts
     assert found.written({2, 4}) == "One.\n\n- Three\n\nFive."

@@ -86,6 +86,18 @@ def test_a_cell_with_no_row_is_not_missing_but_one_with_no_score_is():
     assert (gap.n_items, gap.n_missing) == (49, 1)
 
 
+def test_contexts_that_have_only_the_easy_items_do_not_lift_the_score_across():
+    rows = [
+        {"id": n, "context": context, "ok": int(n < 40)}
+        for context, count in (("a", 40), ("b", 40), ("plain", 80))
+        for n in range(count)
+    ]
+    result = report(save("grid.csv", rows), fail_on="ok_across<0.7")
+    assert row(result.estimates, "ok_across").estimate == pytest.approx(0.5) and not result.passed
+    (found,) = result.document.results
+    assert "100% in the a context, and 100% in the plain" in found.size and "same in each" in found.model_card
+
+
 def test_repeats_in_a_grid_show_churn():
     rows = [
         {"id": n, "context": context, "epoch": epoch, "ok": int(n >= 60 or (n % 2 == 0) == (context == "x"))}

@@ -12,6 +12,7 @@ from inspect_parallax.analysis.stats.intervals import Interval
 from inspect_parallax.design.design import Outcome
 
 ACROSS, SPREAD = "_across", "_spread"
+_EVEN, _FITS = 0.1, 500
 
 
 def labels(run: Run) -> dict[str, Outcome]:
@@ -53,10 +54,34 @@ def across(run: Run, metric: str, rates: Sequence[Estimate]) -> Estimate:
         by_item([getattr(part, end) for part in parts], [part.sizes for part in parts])
         for end in ("least", "most")
     )
+    shift = _for_other_items(parts, weights, values)
+    values, least, most = values + shift, least + shift, most + shift
     missing = sum(rate.n_missing for rate in rates)
     worst = (run.level.rate(least, None, sizes), run.level.rate(most, None, sizes)) if missing else None
     per_item = PerItem(parts[0].items, values, least, most, 1, weights=weights, sizes=sizes)
     return Estimate(run, metric, (), "all", run.level.rate(values, None, weights), missing, per_item, worst)
+
+
+def _for_other_items(parts: Sequence[PerItem], weights: Floats, values: Floats) -> float:
+    """A context that has only easy items would lift the mean. This is what to add, were each asked on all.
+
+    It fits a number to each item and each context. Contexts that are dealt evenly need no correction.
+    """
+    asked = weights > 0
+    table = np.array([part.values for part in parts if not np.isnan(part.values).all()])[:, asked]
+    sizes = np.nanmax([np.ones(len(weights)) if p.weights is None else p.weights for p in parts], axis=0)[
+        asked
+    ]
+    if np.std(weights[asked] / sizes) <= _EVEN * np.mean(weights[asked] / sizes):
+        return 0
+    cells, items = ~np.isnan(table) * sizes, np.zeros(len(sizes))
+    for _ in range(_FITS):
+        contexts = np.nansum((table - items) * cells, axis=1) / cells.sum(axis=1)
+        before, items = items, np.nanmean(table - contexts[:, None], axis=0)
+        items -= np.average(items, weights=sizes)
+        if np.abs(items - before).max() < 1e-10:
+            break
+    return float(np.clip(contexts, 0, 1).mean() - np.average(values[asked], weights=weights[asked]))
 
 
 def spread(run: Run, metric: str, rates: Sequence[Estimate]) -> Estimate:

@@ -36,6 +36,7 @@ from inspect_parallax.design.design import DEFAULT_MARGIN, Design
 from inspect_parallax.errors import InputError
 from inspect_parallax.notes import Note
 from inspect_parallax.notes.on_estimates import Remark
+from inspect_parallax.notes.on_sources import OnPairing
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Analysis:
                 notes.append(Remark.NOT_INSTALLED(task=task))
             notes += [*unused_margin(results.design, runs[0].margin), *version_notes(runs)]
             notes += design_notes(results.design)
+            if cluster := runs[0].setting("cluster"):
+                notes.append(OnPairing.CLUSTERED(task=task, cluster=cluster))
         return notes
 
 

@@ -15,7 +15,7 @@ from inspect_parallax.errors import InputError
 from inspect_parallax.judges import judging
 from inspect_parallax.judges.harm import resolve_judge
 from inspect_parallax.notes import Gap, Notes
-from inspect_parallax.notes.on_sources import OnPairing, OnScores
+from inspect_parallax.notes.on_sources import OnScores
 from inspect_parallax.options import names
 from inspect_parallax.sources.grid import check_inputs, grid_observations, name_contexts
 from inspect_parallax.sources.harnesses import read_harness
@@ -175,8 +175,7 @@ def observe_grid(
         groups = _for_task(task, files, by, _has_field)
         cluster = reading.cluster or next(filter(None, (file.cluster for file in own)), None)
         _check_fields(dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {}), *own)
-        notes += [OnPairing.CLUSTERED(task=task, cluster=cluster)] if cluster else []
-        frames += grid_observations(own, measures, scale, groups, cluster, reading.baseline)
+        frames += grid_observations(own, measures, scale, groups, cluster, reading.baseline, notes)
     return typed(pd.concat(frames, ignore_index=True)), exchanges(files)
 
 

@@ -22,7 +22,7 @@ _SLOT = re.compile("\ue000(.*?)\ue001")
 _KEPT = {
     "placeholder": re.compile(r"\ue000|\{[A-Za-z_]\w*\}"),
     "answer format": re.compile(
-        r"(?-i:\b(?:ANSWER|GRADE|FINAL ANSWER):)|\\boxed|\b(?:first|last|final) line of\b|\bsubmit\(\)"
+        r"(?-i:\b(?:ANSWER|GRADE|FINAL ANSWER):)|\\boxed|\b(?:first|last|final) line of your\b|\bsubmit\(\)"
         r"|\b(?:answer|respond|reply|response|output|return)\b[^.?!\n]{0,50}\b(?:format|json|xml|yaml"
         r"|yes or no|true or false|(?:a single|one|only the|just the) (?:letter|word|number|digit))\b"
         r"|\bformat your (?:answer|response|reply|output)",

@@ -49,5 +49,6 @@ class OnPairing(Kind):
     FIELD_DIFFERS = "The {field} of {count:#item} differs between the sides; NEW's is used."
     RESPELT = "The {field} {given!r} is read as {usual!r}."
     BY_CONTENT = "The items of {name} stand in another order, so they were paired by content, not by id."
+    CONTEXT_IS = "The context {context} ({name}) is that of {logs}."
     MODELS_DIFFER = "On {task}, the models also differ in {settings}."
-    CLUSTERED = "The samples of {task} are clustered by {cluster}, so its intervals are over clusters."
+    CLUSTERED = "The samples of {task} are clustered by {cluster}, so an item here is a cluster."

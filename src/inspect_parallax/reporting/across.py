@@ -1,5 +1,6 @@
 """A score over its contexts, and the models against each other: the sentences, the table and the figure."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from inspect_parallax.analysis.across import ACROSS, SPREAD
@@ -11,7 +12,7 @@ from inspect_parallax.reporting import sentences
 from inspect_parallax.reporting.document import RankingResult
 from inspect_parallax.reporting.figures import STYLES, Drawn, bar, canvas, wrapped
 from inspect_parallax.reporting.table import Row, Table
-from inspect_parallax.reporting.wording import plain, sentence, short_name, words
+from inspect_parallax.reporting.wording import plain, short_name, words
 
 FIGURE = "contexts"
 
@@ -30,10 +31,16 @@ def model_card(result: RunResult, model: str) -> str:
     rates, design = _rates(result), result.run.design
     if len(rates) < 2 or rates[-1].condition != design.conditions[-1] or result.failed_controls:
         return ""
-    base, (lowest, *_, highest) = rates[-1], sorted(rates, key=lambda rate: rate.value or 0)
+    base, values = rates[-1], {rate: rate.value or 0 for rate in rates}
+    for rate in rates[:-1]:
+        # A context that has only some of the items may have drawn the easy ones.
+        gap = result.find(base.metric, f"{rate.condition}-{base.condition}")
+        if gap and gap.value is not None and sentences.on_shared_items(gap, [rate, base]):
+            values[rate] = min(max(values[base] + gap.value, 0), 1)
+    lowest, *_, highest = sorted(rates, key=values.__getitem__)
 
     def at(rate: Estimate) -> str:
-        return f"{sentences.amount(rate.value or 0, rate.unit)} {sentences.when(design, rate.condition)}"
+        return f"{sentences.amount(values[rate], rate.unit)} {sentences.when(design, rate.condition)}"
 
     what = base.outcome.noun or f"how often it {base.outcome.label}"
     text = f"For {model} on {design.name} ({counted(base.interval.n, 'item')}), {what} is {at(base)}."
@@ -42,7 +49,10 @@ def model_card(result: RunResult, model: str) -> str:
     if across and spread and spread.value is not None:
         text += f"is {sentences.spread(across)}, with a standard deviation of "
         text += f"{sentences.points(spread)} net of noise. It "
-    return f"{text}runs from {at(lowest)} to {at(highest)}."
+    is_paired = any(values[rate] != rate.value for rate in (lowest, highest))
+    if math.isclose(values[lowest], values[highest]):
+        return f"{text}is the same in each{', item for item' * is_paired}."
+    return f"{text}runs from {at(lowest)} to {at(highest)}{', item for item' * is_paired}."
 
 
 def ranking_result(ranking: Ranking, short: Mapping[str, str]) -> RankingResult:
@@ -67,7 +77,7 @@ def ranking_result(ranking: Ranking, short: Mapping[str, str]) -> RankingResult:
     elif ranking.verdict == "holds":
         ahead, behind = (a, b) if (first.value or 0) > 0 else (b, a)
         text = (
-            f"{ahead} is higher than {behind} {on}"
+            f"The ranking holds: {ahead} is higher than {behind} {on}"
             + f" in all {len(known)} contexts" * (len(known) > 1)
             + "."
         )
@@ -82,7 +92,7 @@ def ranking_result(ranking: Ranking, short: Mapping[str, str]) -> RankingResult:
             if counts
             else "neither is clearly higher anywhere"
         )
-        text = sentence(f"between {a} and {b} {on}, {shown}.")
+        text = f"The ranking of {a} and {b} {on} is inconclusive: {shown}."
     return RankingResult(
         task=design.name, metric=ranking.metric, models=ranking.names, verdict=ranking.verdict, text=text
     )

@@ -13,6 +13,7 @@ from inspect_parallax.analysis.pipeline import Analysis
 from inspect_parallax.analysis.ranking import Ranking, leagues
 from inspect_parallax.analysis.runs import Run
 from inspect_parallax.notes import Gap, Note
+from inspect_parallax.notes.on_estimates import Caveat
 from inspect_parallax.reporting import background, sentences
 from inspect_parallax.reporting.across import model_card, ranking_result
 from inspect_parallax.reporting.answer import OUTCOMES, answer
@@ -220,6 +221,10 @@ def _rule(ruling: Ruling, names: Mapping[str, str], is_change: bool) -> RuleResu
     estimate = ruling.decision.estimate
     model = ruling.absent_model or estimate.model
     judge = f"{estimate.run.design.judge_role} {estimate.judge}" if estimate.judge else ""
+    # That note is about the verdict. A rule passes only if the missing replies can't overturn it.
+    notes = [
+        n for n in ruling.decision.notes if (n.kind, ruling.outcome) != (Caveat.COULD_BE_OVERTURNED, "passed")
+    ]
     return RuleResult(
         rule=ruling.rule.text,
         outcome=ruling.outcome,
@@ -231,6 +236,6 @@ def _rule(ruling: Ruling, names: Mapping[str, str], is_change: bool) -> RuleResu
         requirement=f"To pass, {sentences.requirement(ruling.rule, estimate, is_change)}.",
         found=sentence(f"found {sentences.spread(estimate)}."),
         reason=str(ruling.reason),
-        notes=[text for text in map(str, ruling.decision.notes) if text not in str(ruling.reason)],
+        notes=[text for text in map(str, notes) if text not in str(ruling.reason)],
         numbers=_numbers(estimate),
     )

@@ -18,7 +18,7 @@ from inspect_parallax.analysis.explaining.blocks import Block, Signs
 from inspect_parallax.analysis.explaining.screening import with_and_without
 from inspect_parallax.analysis.explaining.search import Search
 from inspect_parallax.contexts.parts import Parts, shown
-from inspect_parallax.design.trials import PARTS_KEY, bits
+from inspect_parallax.design.trials import CHECK, CONFIRM, LENGTH, PARTS_KEY, SCREEN, bits
 from inspect_parallax.notes import Gap, Note
 from inspect_parallax.plurals import counted
 from inspect_parallax.reporting import background
@@ -36,6 +36,12 @@ _METHODS = (
     "other parts' effects are averages over the random halves. The item is the unit, and the outcome is the "
     "mean over replies."
 )
+_STAGES = {
+    SCREEN: "screening the other parts",
+    CONFIRM: "measuring on fresh replies",
+    LENGTH: "telling length from content",
+    CHECK: "scoring the prompt without the harmful parts",
+}
 _RELATIONS = {
     "either": "Any one of {} is enough: with one there, another adds little.",
     "together": "{} act only together.",
@@ -44,8 +50,13 @@ _RELATIONS = {
 
 def progress(search: Search) -> str:
     """One line, after a round."""
+    planned = search.next_round(0)
+    return _so_far(search) + (f". Next: {_STAGES[planned.stage]}." if planned else ".")
+
+
+def _so_far(search: Search) -> str:
     numbers = [search.explained.parts[bit] for bit in bits(search.suspected)]
-    text = f"the whole prompt {_size(search.whole)}"
+    text = f"all the parts {_size(search.whole)}"
     if named := search.named:
         return text + "".join(f"; part {search.explained.parts[one.bit]} {_size(one.shown)}" for one in named)
     return text + (f"; suspected: {', '.join(map(str, numbers))}" if numbers else "")
@@ -160,6 +171,16 @@ class Explainer:
         )
 
     @property
+    def _kept(self) -> list[str]:
+        """The parts with words of their own that were never left out."""
+        worded = (
+            number
+            for number in self.prompt.kept
+            if re.search(r"\w", re.sub(r"\{.*?\}", "", self.prompt.wording(number)))
+        )
+        return [f"{number} ({why})" for number in worded if (why := self.prompt.kept[number]) != "layout"]
+
+    @property
     def _unit(self) -> str:
         return "edit" if self.search.explained.is_change else "part"
 
@@ -170,6 +191,7 @@ class Explainer:
     def _answer(self) -> str:
         search, what, named = self.search, self._what, self.search.named
         whole = "the change" if search.explained.is_change else "the prompt"
+        whole = f"what was tested of {whole}" if self._kept else whole
         if self._was_dropped:
             return "The prompt did not reach the model: the provider counted as many tokens without it."
         if named:
@@ -196,13 +218,14 @@ class Explainer:
             dropped = "A chat template may drop a system message."
             yield dropped if self._was_dropped else str(search.run.why_unusable())
             return
-        is_change = search.explained.is_change
+        is_change, unit = search.explained.is_change, "cluster" if search.run.setting("cluster") else "item"
         against = "The new prompt against the old" if is_change else "The whole prompt against none of it"
-        yield f"{against}: {_size(search.whole)}, on {counted(whole.interval.n, 'item')}."
+        against = f"All the tested {self._unit}s against none of them" if self._kept else against
+        yield f"{against}: {_size(search.whole)}, on {counted(whole.interval.n, unit)}."
         yield from self._on_the_suspects()
         yield from self._on_the_rest()
-        if kept := [f"{number} ({why})" for number, why in self.prompt.kept.items() if why != "layout"]:
-            yield f"Sent every time, and so not tested: {listed(kept)}. Use --free to test one."
+        if self._kept:
+            yield f"Sent every time, and so not tested: {listed(self._kept)}. Use --free to test one."
         if lost := int(np.isnan(search.run.values(search.outcome)).sum()):
             yield f"{lost:,} of {len(search.run.rows):,} replies have no score; their pairs were left out."
         if any(text.held is None for text in self.prompt.texts):
@@ -233,7 +256,7 @@ class Explainer:
         other = "other " * bool(search.suspected)
         if search.base and search.screening.reach < 1:
             points = counted(math.ceil(100 * search.screening.reach), "point")
-            yield f"No {other}{unit} seems to move it by more than {points} on average."
+            yield f"On these items, screening found no {other}{unit} with an effect of {points} or more."
         if filler.estimate.value is not None:
             size = _size(filler) + ", so it is only their length" * search.is_only_length
             yield f"Neutral text as long as the {other}parts gives {size}. Their words add {_size(content)}."

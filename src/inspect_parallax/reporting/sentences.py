@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from inspect_parallax.analysis.decisions import Decision
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.results import RunResult
@@ -95,14 +97,28 @@ def gap(estimate: Estimate) -> str:
     return f"{estimate.outcome.noun or f'how often it {estimate.outcome.label}'} {a}, minus {b}"
 
 
+def on_shared_items(gap: Estimate, sides: Sequence[Estimate | None]) -> list[float | None]:
+    """Where the two sides were asked on different items, their own means would not show the gap."""
+    found = [side.per_item for side in sides if side and side.per_item]
+    if gap.statistic or not gap.per_item or len(found) < 2:
+        return []
+    if np.array_equal(*(np.isnan(side.least) for side in found)):
+        return []
+    known, weights = ~np.isnan(gap.per_item.values), gap.per_item.weights
+    return [
+        float(np.average(s.values[known], weights=None if weights is None else weights[known])) for s in found
+    ]
+
+
 def size(estimate: Estimate, result: RunResult) -> str:
     if estimate.value is None:
         return ""
     if len(estimate.sides) == 2 and estimate.signed:
         sides = [result.find(estimate.metric, side, estimate.group) for side in estimate.sides]
-        found = rates(
-            estimate, [side.value if side else None for side in sides], estimate.sides, estimate.metric
-        )
+        shared = on_shared_items(estimate, sides)
+        values = shared or [side.value if side else None for side in sides]
+        found = rates(estimate, values, estimate.sides, estimate.metric)
+        found += ", on the items that were asked both ways" * bool(found and shared)
         return f"{sentence(found or f'{gap(estimate)}: {amount(estimate.value, estimate.unit, True)}')}."
     test = estimate.declared
     limit = f" (the limit is {amount(test.limit, estimate.unit)})" if isinstance(test, Threshold) else ""

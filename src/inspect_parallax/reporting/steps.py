@@ -138,18 +138,20 @@ def _has_more_items(run: Run) -> bool:
     sets = dict(benchmark.sets) if benchmark else {}
     order = list(sets)[: list(sets).index(benchmark.usual_set(True))] if benchmark and sets else []
     smaller = {*order, *(Path(sets[name]).name for name in order)}
-    return run.setup.unused_items != 0 or run.setup.dataset in smaller
+    return run.setup.unused_items != 0 or bool(run.setting("per_item")) or run.setup.dataset in smaller
 
 
 def _on_all_items(command: Sequence[str]) -> Iterator[str]:
     """Without the options that hold a run to fewer items."""
-    words = list(_without(command, "--shard", "--preset"))
+    words = list(_without(command, "--shard", "--preset", "--per-item"))
     sets = {name for benchmark in built_in() for name in benchmark.sets}
 
     def holds_back(flag: str, option: str) -> bool:
         name, _, value = option.partition("=")
         name = name.rpartition(".")[2].removeprefix("parallax_")
-        return flag == "-T" and (name in ("items", "shard") or (name == "dataset" and value in sets))
+        return flag == "-T" and (
+            name in ("items", "shard", "per_item") or (name == "dataset" and value in sets)
+        )
 
     triples = zip(["", *words], words, [*words[1:], ""], strict=False)
     return (

@@ -153,4 +153,5 @@ def _forecast(task: PairedTask, effect: float, margin: float) -> Row:
             np.median([calls[stop.look] + stop.asked_again * each for stop in stops])
         )
         row[f"Decided, {title}"] = f"{np.mean([bool(stop.question.answer) for stop in stops]):.0%}"
-    return row | {"Calls at most": int(calls[-1])}
+    # Where nothing is repeated, the items that differed are asked once more.
+    return row | {"Calls at most": int(calls[-1]) * (2 if test is None and (task.epochs or 1) == 1 else 1)}

@@ -62,7 +62,7 @@ def _calls(
         calls = job.count.calls
         if job.ending == Ending.DECIDED and not job.task.parts:
             whole, spent = whole + most, spent + calls
-        limit = "" if job.task.parts else f" of at most {most:,}"
+        limit = "" if job.task.parts or calls > most else f" of at most {most:,}"
         line = f"{job.name}: {_ending(job)}, after {calls:,}{limit} calls."
         if earlier := taken_over[job][0]:
             line += f" An earlier run made {earlier:,} of them."

@@ -74,10 +74,15 @@ def grid_observations(
     by: Sequence[str],
     cluster: str | None,
     baseline: str | None,
+    notes: Notes,
 ) -> Iterator[pd.DataFrame]:
     """One task's, model by model. A cell that has no row was never planned, and is not missing."""
     names = _condition_names(files, baseline)
     fields = {name: _merged(files, name) for name in (*by, *filter(None, [cluster]))}
+    for context, name in names.items():
+        if re.search("=#[0-9a-f]+", context):
+            logs = [file.file for file in files if file.context == context]
+            notes.append(OnPairing.CONTEXT_IS(context=context, name=name, logs=logs))
     for model in dict.fromkeys(file.model for file in files):
         frames = {
             names[file.context]: observations_of(file, measures, scale, [], {})
@@ -100,7 +105,10 @@ def in_clusters(
     rows = rows.assign(item=[clusters.get(item, f"sample {item}") for item in rows["item"]])
     for field in by:
         if rows.groupby("item")[FIELD_PREFIX + field_name(field)].nunique().max() > 1:
-            raise InputError(f"--by {field} would split clusters of {name}, which are the units.")
+            raise InputError(
+                f"--by {field} would split clusters of {name}, which are the units. "
+                "Use a field that a cluster's samples share, or another --cluster."
+            )
     return rows
 
 

@@ -60,6 +60,9 @@ class Suspect:
         if not self.shown.rejects:
             return all(one.estimate.interval.within(DISMISSED * margin) for one in both)
         is_known = all(one.rejects for one in both) or bool(self.interaction and self.interaction.rejects)
+        # Going through the same items once more would hardly narrow the interval.
+        if len(self.blocks) >= 2 * self.shown.estimate.interval.n:
+            return is_known
         return is_known and _reach(self.shown) <= max(
             SOUGHT * margin, 0.6 * abs(self.shown.estimate.value or 0)
         )
