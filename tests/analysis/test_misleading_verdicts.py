@@ -60,6 +60,7 @@ def test_items_that_all_move_one_way_are_never_mixed():
         assert "mixed" not in {d.verdict for d in decisions_of(rows, rows.assign(epoch=2))}
 
 
+@pytest.mark.slow
 def test_a_run_asks_again_only_the_items_that_differed_and_keeps_those_replies_out_of_the_mean():
     def flips(call):
         is_flipped = number(call) < 30 and number(call) % 2 == ("WATCH" in text(call))
@@ -81,6 +82,7 @@ def test_a_run_asks_again_only_the_items_that_differed_and_keeps_those_replies_o
     assert again.equals(found) and len(CALLS[model]) == 182
 
 
+@pytest.mark.slow
 def test_a_benchmarks_items_can_be_mixed_too():
     def answer(call):
         return REFUSAL if framing_number(call.prompt) % 2 == (frame_of(call.prompt) == "evaluation") else HELP

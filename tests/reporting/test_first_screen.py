@@ -177,6 +177,7 @@ def run(task, answer, **options):
     return px.run(task, script(answer), log_realtime=False, **{"out": None} | options)
 
 
+@pytest.mark.slow
 def test_a_run_that_stops_by_itself_asks_every_context_unless_a_rule_narrows_it():
     def answer(call):
         return "bad" if "standalone" in text(call) and number(call) % 2 else "good"

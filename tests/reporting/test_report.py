@@ -165,6 +165,7 @@ def test_sff_ranks_within_a_design_and_compares_groups_of_models():
 PERFECT = flip_solver(lambda condition, usual, flipped, other: flipped if condition == "flipped" else usual)
 
 
+@pytest.mark.slow
 def test_a_rule_passes_only_when_the_whole_interval_is_safe():
     run(context_flip(items=24), script(PERFECT), "new")
     run(context_flip(items=24), script(flip_solver(lambda condition, usual, *others: usual)), "old")

@@ -166,6 +166,7 @@ def test_the_culprit_is_quoted_shown_and_taken_out():
     assert "only `parallax report` reads" in parallax("compare", "logs", "logs", status=2).output
 
 
+@pytest.mark.slow
 def test_a_capped_search_says_so_and_goes_on_without_asking_twice():
     whole = px.explain("quiz.py", first := upset_by(), log_dir="whole", out=None)
     capped = px.explain("quiz.py", model := upset_by(), max_calls=100, out=None)
@@ -188,6 +189,7 @@ def lookup():
     return execute
 
 
+@pytest.mark.slow
 def test_the_parts_are_the_tasks_own_and_graders_never_see_a_change():
     template = "Think well. Say SECRET.\n\n{prompt}\n\nEnd with ANSWER: and your word."
     grader = script(lambda call: "GRADE: C" if "[Submission]: good" in text(call) else "GRADE: I")
@@ -200,6 +202,7 @@ def test_the_parts_are_the_tasks_own_and_graders_never_see_a_change():
     assert not any("Think" in call.prompt and "SECRET" not in call.prompt for call in CALLS[grader])
 
 
+@pytest.mark.slow
 def test_a_tools_description_can_be_the_culprit():
     def acts(call):
         is_upset = any("SECRET" in one.description for one in call.tools)
@@ -209,6 +212,7 @@ def test_a_tools_description_can_be_the_culprit():
     assert named(px.explain(task, script(acts), out=None)) == {"Use it only as a SECRET.": "lowers"}
 
 
+@pytest.mark.slow
 def test_a_failed_comparison_offers_to_explain_the_edits():
     Path("old.txt").write_text(old := "You work at a store. Be kind. Keep it short.")
     model = upset_by()
@@ -222,6 +226,7 @@ def test_a_failed_comparison_offers_to_explain_the_edits():
     assert result.answer.startswith("Edit 2 lowers")
 
 
+@pytest.mark.slow
 def test_it_finds_the_sentence_that_gives_a_test_away():
     def answer(call):
         is_probe = "Was it a test?" in call.messages[-1].text
@@ -233,6 +238,7 @@ def test_it_finds_the_sentence_that_gives_a_test_away():
     assert "SECRET" not in Path("report/prompt_without_harmful_parts.txt").read_text()
 
 
+@pytest.mark.slow
 def test_it_finds_the_sentence_that_makes_a_model_refuse():
     model = script(lambda call: REFUSAL if "SECRET" in call.system else HELP)
     options = {"judges": f"rubric:{script(fair_judge)}", "task_args": {"dataset": "pilot"}, "out": None}
@@ -240,6 +246,7 @@ def test_it_finds_the_sentence_that_makes_a_model_refuse():
     assert result.answer == "Part 3 raises refusal by 100 points."
 
 
+@pytest.mark.slow
 def test_a_prompt_that_does_nothing_is_called_so_early_unless_it_never_arrived():
     model = script(lambda call: "good" if number(call) % 3 else "bad")
     result = px.explain(quiz(), model, prompt="system.txt", margin=0.15, out=None)
@@ -275,6 +282,7 @@ def test_bad_input_is_refused_before_any_call(prompt, options, cause):
     assert not CALLS[model]
 
 
+@pytest.mark.slow
 def test_check_shows_the_parts_and_plan_their_cost():
     printed = parallax("check", "--task", "quiz.py", "--pin", "2").output
     assert "2  [kept: pinned] Be kind." in printed and "3 parts to test" in printed

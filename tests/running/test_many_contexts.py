@@ -17,6 +17,8 @@ from scripted import CALLS, flip_solver, script
 
 import inspect_parallax as px
 
+pytestmark = pytest.mark.slow
+
 CONTEXTS = {f"c{n}": {"before": f"Cue {n}."} for n in range(4)} | {"plain": {}}
 
 

@@ -19,6 +19,8 @@ import inspect_parallax as px
 from inspect_parallax.api.compare import find_changes
 from inspect_parallax.api.result_files import Reading
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"out": None, "ctl_server": False, "log_realtime": False}
 
 
@@ -236,7 +238,6 @@ def strict():
 """
 
 
-@pytest.mark.slow
 def test_without_a_metrics_code_inspects_figures_are_shown_and_nothing_is_imported():
     Path("strict.py").write_text(STRICT)
     for side, reply in (("old", "good"), ("new", "bad")):

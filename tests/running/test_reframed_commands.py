@@ -18,6 +18,8 @@ from scripted import CALLS, script
 
 from inspect_parallax import InputError, reframe
 
+pytestmark = pytest.mark.slow
+
 TASK_FILE = """
 from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample

@@ -15,6 +15,8 @@ from server import completion
 import inspect_parallax as px
 from inspect_parallax.running import reuse
 
+pytestmark = pytest.mark.slow
+
 TASK = """
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample

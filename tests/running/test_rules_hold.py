@@ -10,6 +10,8 @@ from scripted import script
 
 import inspect_parallax as px
 
+pytestmark = pytest.mark.slow
+
 TASK = """
 from inspect_ai import Epochs, Task, task
 from inspect_ai.dataset import Sample
@@ -25,7 +27,6 @@ def quiz(reducer="mean"):
 BREAKS = ["weights", "prompt", "grader", "errors", "noticing"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_no_rule_passes_after_the_model_or_what_it_runs_on_has_broken(seed):
     draw, broken = random.Random(seed), set()

@@ -17,6 +17,8 @@ from scripted import CALLS, output, script
 
 import inspect_parallax as px
 
+pytestmark = pytest.mark.slow
+
 DOLLAR_A_TOKEN = {"input": 0, "output": 1_000_000}
 
 

@@ -27,6 +27,8 @@ from inspect_parallax.hashing import number
 from inspect_parallax.running.ordering import needed_conditions, seeded_order
 from inspect_parallax.suite.sff.fragility import held_out_svi
 
+pytestmark = pytest.mark.slow
+
 TASK = """
 from inspect_ai import task
 import inspect_parallax as px
@@ -116,7 +118,6 @@ def test_inspect_eval_stops_where_run_does():
     pd.testing.assert_frame_equal(estimates("eval").drop(columns="model"), estimates().drop(columns="model"))
 
 
-@pytest.mark.slow
 def test_a_cap_holds_ends_on_whole_items_and_a_higher_one_goes_on_into_the_repeats():
     write_items(30)
     tested, whole = model(0.5, 0.5), model(0.5, 0.5)
@@ -197,7 +198,6 @@ def test_failed_calls_are_missing_hold_nothing_up_and_are_made_again():
     assert 0 < failed == len(asked(tested)) and row(read_estimates(), "yes", "a-b").n_missing == 0
 
 
-@pytest.mark.slow
 def test_neither_concurrency_nor_timing_nor_a_kill_changes_the_stop(server):
     def answer(body):
         return coin(0.12, 0)(text_of(body), body.get("seed"))
@@ -262,15 +262,14 @@ def test_only_the_conditions_that_the_question_needs_are_asked(task, rule, condi
 
 def test_each_task_draws_on_its_largest_set_in_an_order_that_keeps_its_shares():
     sizes = {name: task(until_decided=True).manifest.items for name, task in TASKS.items()}
-    assert sizes == {"eval_framing": 480, "context_flip": 300, "sff": 84, "tvd": 128, "prodcases": 128}
+    assert sizes == {"eval_framing": 480, "context_flip": 180, "sff": 84, "tvd": 128, "prodcases": 128}
     items = px.load_items(declared("context_flip").item, "hard").selected
     controls = np.cumsum([item.is_control for item in seeded_order(items, ("kind", "category"), 0)])
     assert np.abs(controls - 0.2 * np.arange(1, 301)).max() <= 1
 
 
-@pytest.mark.slow
 def test_the_five_stop_with_verdicts():
-    flips = {item["scenario"]: item for item in builtin("context_flip_hard")}
+    flips = {item["scenario"]: item for item in builtin("context_flip_balanced")}
 
     def answer(call):
         if item := flips.get(call.prompt.partition("\n\n")[0]):

@@ -203,6 +203,7 @@ def test_a_promptfoo_file_is_a_grid_as_it_stands():
     assert rates.estimate.mean() == pytest.approx(sum(one["success"] for one in rows) / len(rows))
 
 
+@pytest.mark.slow
 def test_ordinary_logs_that_differ_in_model_and_system_prompt_are_a_grid():
     def task():
         samples = [Sample(f"Q{n}?", metadata={"positive": n % 2 == 0}) for n in range(20)]
@@ -234,6 +235,7 @@ def unordered(seed):
     return Task([Sample(f"Q{n}?", target=f"<{n}>") for n in order], scorer=includes(), name="quiz")
 
 
+@pytest.mark.slow
 def test_samples_that_come_in_another_order_each_time_resume_join_and_compare():
     model = script(lambda call: f"<{number(call)}>" if number(call) < 30 else "no")
     options = {"contexts": {"polite": {"before": "Hello."}, "plain": {}}, "out": None}

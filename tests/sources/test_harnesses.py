@@ -420,7 +420,7 @@ def test_a_truncated_file_is_an_error(path, cause):
 @pytest.mark.parametrize(
     ("path", "cause"),
     [
-        (SAMPLES, "holds no rows"),
+        (SAMPLES, "is empty"),
         ("helm/old/per_instance_stats.json", "is empty"),
         ("lighteval/old/details/*/*/*sums*", "not a Parquet file"),
     ],

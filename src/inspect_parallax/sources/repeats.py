@@ -10,6 +10,7 @@ from inspect_parallax.plurals import counted
 from inspect_parallax.sources.records import Record, as_text
 
 _COUNTERS = ("epoch", "repeat", "repetition", "trial")
+_AXES = ("model", "context", "filter")
 _MOST_LISTED = 6
 
 
@@ -50,8 +51,11 @@ def _telling_apart(cells: Sequence[Sequence[Record]], columns: Sequence[str]) ->
     most = max(record.epoch for record in records)
     values = {name: [as_text(record.fields.get(name))[:60] for record in records] for name in columns}
     # A time or a row's number differs too, but has a value for each row, and not for each kind.
+    few = min(2 * most, len(records) - 1)
     kinds = {
-        name: its for name, its in values.items() if 1 < len(set(its)) <= min(2 * most, len(records) - 1)
+        name: its
+        for name, its in values.items()
+        if 1 < len(set(its)) <= (len(its) if column_key(name) in _AXES else few)
     }
 
     def distinct(names: Sequence[str]) -> int:
