@@ -167,8 +167,8 @@ def test_ordinary_logs_get_a_result_for_each_score_in_neutral_words_with_the_ite
     assert "Went down: q0, q1, q2 and 5 more." in printed and not re.search("Worse|Better", printed)
     old, new = document()["results"][0]["items"][0]["sides"]
     assert [(side["reply"][0]["text"], side["labels"][0]["label"]) for side in (old, new)] == [
-        ("good", "C"),
-        ("good, I think not", "I"),
+        ("good", "correct"),
+        ("good, I think not", "incorrect"),
     ]
 
 
