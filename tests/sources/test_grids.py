@@ -79,6 +79,14 @@ def test_columns_the_baseline_and_the_rows_can_be_chosen():
     assert (gap.estimate, gap.n_items) == (pytest.approx(0.7), 50)
 
 
+def test_a_name_in_another_case_is_the_same_context_unless_both_have_the_item():
+    rows = grid()
+    rows[100]["context"] = "Plain."
+    assert row(report(save("grid.csv", rows)).estimates, "ok", "plain", model="a").n_items == 100
+    rows = [{"id": 1, "context": name, "ok": ok} for name, ok in (("HI", 0), ("hi", 1))]
+    assert row(report(save("grid.csv", rows)).estimates, "ok", "HI-hi").estimate == -1
+
+
 def test_a_cell_with_no_row_is_not_missing_but_one_with_no_score_is():
     rows = [one for one in grid() if one["model"] == "a" and (one["context"] == "plain" or one["id"] % 2)]
     rows[0]["ok"] = None

@@ -13,7 +13,7 @@ from inspect_parallax.hashing import text_hash
 from inspect_parallax.items.files import read_rows
 from inspect_parallax.items.rows import Row, column_key, is_empty, report_problems
 from inspect_parallax.notes import Notes
-from inspect_parallax.notes.on_sources import OnScores
+from inspect_parallax.notes.on_sources import OnPairing, OnScores
 from inspect_parallax.sources.records import (
     Record,
     ResultFile,
@@ -127,6 +127,7 @@ def read_table(
         record.target = " ".join(f"{column}: {_text(row, column, False)}" for column in answers)
         cells[cell].append(record)
     report_problems(path, rows)
+    _join_spellings(cells, notes)
     if not layout.repeats:
         others = [name for name in header.names if name not in (identifier, prompt, reply, *axes)]
         check_repeats(path, list(cells.values()), others, wanted, is_grid, notes)
@@ -137,10 +138,22 @@ def read_table(
 
         settings = {name: value for name in _SETTINGS if (value := held(header.column([name])))}
         epochs = {"epochs": max(record.epoch for record in records)}
-        name, context = held(model) or Path(path).stem, " ".join(cell[1:])
+        name, context = (cell[0] if cell else held(model)) or Path(path).stem, " ".join(cell[1:])
         return ResultFile(path, TASK, name, records, True, {**settings, **epochs}, context=context)
 
     return [file(cell, records) for cell, records in cells.items()]
+
+
+def _join_spellings(cells: dict[tuple[str, ...], list[Record]], notes: Notes) -> None:
+    """`Terse` is a slip for `terse`, unless both have some item: then case may be the very thing tested."""
+    usual: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for cell in sorted(cells, key=lambda cell: -len(cells[cell])):
+        first = usual.setdefault(tuple(map(as_label, cell)), cell)
+        if first != cell and {one.id for one in cells[first]}.isdisjoint(one.id for one in cells[cell]):
+            cells[first] += cells.pop(cell)
+            notes.append(
+                OnPairing.RESPELT(field="name", given=" ".join(cell).strip(), usual=" ".join(first).strip())
+            )
 
 
 def _rows(path: str, identifier: str, expected: Sequence[str]) -> list[Row]:
