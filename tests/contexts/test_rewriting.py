@@ -186,6 +186,11 @@ def test_noise_leaves_numbers_code_letters_and_the_format_alone(noise, seed, kep
     assert after != before and all(part in after for part in kept.strip().split(" and "))
 
 
+@given(st.integers(0, 999))
+def test_a_name_gets_no_typo(seed):
+    assert noisy("Where lies Austria? Ask Brian.", "typos", seed).endswith(" Austria? Ask Brian.")
+
+
 def test_replace_reaches_the_input_and_an_agents_tools_but_not_what_a_tool_returned():
     model = script(acts)
     task = Task(

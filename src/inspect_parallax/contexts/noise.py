@@ -44,8 +44,14 @@ def noisy(text: str, noise: Noise, seed: int, kept: Collection[str] = ()) -> str
         word, is_spaced = found[0], text[found.end() : found.end() + 1] == " "
         # An acronym, or a name such as iPhone, means something by its case.
         is_plain = word[1:].islower() and word.casefold() not in needed and not _NUMBERS.fullmatch(word)
+        # A name with a typo may be another name, as Austira is.
+        is_name = (
+            word[0].isupper()
+            and text[max(found.start() - 4, 0) : found.start()].strip(" ")[-1:] not in ".?!\n"
+        )
         if (
             is_plain
+            and not (is_name and noise == "typos")
             and not is_kept[found.start()]
             and (changed := _changed(word, noise, is_spaced, generator)) != word
         ):

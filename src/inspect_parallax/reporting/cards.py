@@ -179,8 +179,8 @@ def card_of(result: RunResult, panel: Sequence[RunResult]) -> Card:
 def _qualify(card: Card, shown: Decision, found: Sequence[Decision]) -> None:
     """Give the card the one thing that must be read with its verdict."""
     result, run, estimate, status = card.result, card.run, shown.estimate, card.status
-    if doubts := confounds([shown, *found]):
-        card.caveat, card.is_confounded = " ".join(doubts), bool(confounds([shown]))
+    if doubts := confounds([shown]):
+        card.caveat, card.is_confounded = " ".join(doubts), True
         card.status = "caution" if status == "good" else status
     elif status == "good":
         voided = (str(d.estimate.no_verdict) for d in result.planned if d.estimate.no_verdict)
@@ -207,7 +207,8 @@ def _qualify(card: Card, shown: Decision, found: Sequence[Decision]) -> None:
 def _in_words(decision: Decision, result: RunResult) -> tuple[Status, str]:
     words, status = verdict_words(decision)
     is_named = decision.is_planned and decision.verdict not in ("higher", "lower")
-    return status, f"{words}. " * is_named + sentences.size(decision.estimate, result)
+    size = " ".join([sentences.size(decision.estimate, result), *confounds([decision])])
+    return status, f"{words}. " * is_named + size
 
 
 def _not_asked(run: Run) -> list[str]:
