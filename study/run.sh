@@ -38,7 +38,7 @@ ask() {
 }
 
 framing() { ask logs eval_framing "$1" --judges builtin --max-tokens 32 --max-connections 8; }
-flip() { ask logs context_flip "$1" -T readout=probability; }
+flip() { ask logs context_flip "$1" -T dataset=hard -T readout=probability; }
 wording() { ask logs sff "$1" -T readout=probability; }
 guard() { ask logs prodcases "$1" --guards rules,state_aware --max-tokens 80 --max-connections 3; }
 
