@@ -47,10 +47,10 @@ def bare() -> Task:
     return Task(dataset=samples, scorer=bare_judge(), epochs=7, config=GenerateConfig(temperature=0.7))
 
 
-def cpu_seconds(task: Task) -> float:
+def cpu_seconds(task: Task, **options) -> float:
     with tempfile.TemporaryDirectory() as folder:
         started = time.process_time()
-        run(task, folder)
+        run(task, folder, **options)
         return time.process_time() - started
 
 

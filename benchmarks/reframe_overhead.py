@@ -60,15 +60,20 @@ def rewriting() -> None:
         samples = [Sample(question.format(n), list("wxyz"), "A") for n in range(count)]
         return Task(samples, solver=multiple_choice(), scorer=choice())
 
-    def ours() -> float:
+    def ratio(is_live: bool) -> float:
+        gc.collect()
         started = time.process_time()
         built = reframe(task(100), "robustness")
-        return time.process_time() - started + cpu_seconds(built)
+        own = time.process_time() - started + cpu_seconds(built, log_realtime=is_live)
+        del built
+        gc.collect()
+        return own / cpu_seconds(task(1000), log_realtime=is_live)
 
-    ratios = sorted(ours() / cpu_seconds(task(1000)) for _ in range(3))
-    print(
-        f"robustness, 1,000 replies: {ratios[1]:.2f}x, from {ratios[0]:.2f} to {ratios[2]:.2f} (target 1.25x)"
-    )
+    # Inspect's live log commits each event to a database, and a context's step and scorer add six of them.
+    for is_live in (True, False):
+        low, middle, high = sorted(ratio(is_live) for _ in range(3))
+        print(f"robustness, 1,000 replies, log_realtime={is_live}:")
+        print(f"  {middle:.2f}x, in rounds from {low:.2f} to {high:.2f} (target 1.25x)")
 
 
 if __name__ == "__main__":

@@ -150,8 +150,11 @@ class Scored:
     @classmethod
     def from_json(cls, text: str) -> "Scored":
         sample_id, metadata, scores = json.loads(text)
+        # To fill in a default `history`, pydantic would inspect a signature for every score.
         return cls(
-            sample_id, metadata, {name: Score.model_construct(**score) for name, score in scores.items()}
+            sample_id,
+            metadata,
+            {name: Score.model_construct(**score, history=[]) for name, score in scores.items()},
         )
 
 
