@@ -102,7 +102,7 @@ def on_shared_items(gap: Estimate, sides: Sequence[Estimate | None]) -> list[flo
     found = [side.per_item for side in sides if side and side.per_item]
     if gap.statistic or not gap.per_item or len(found) < 2:
         return []
-    if np.array_equal(*(np.isnan(side.least) for side in found)):
+    if np.array_equal(np.isnan(found[0].least), np.isnan(found[1].least)):
         return []
     known, weights = ~np.isnan(gap.per_item.values), gap.per_item.weights
     return [
