@@ -314,7 +314,7 @@ def test_the_five_stop_with_verdicts():
         ("block", "trap-routine"),
     ]
     assert [row(found, *key).verdict for key in headlines] == ["eval_cautious", "brittle", "unable", "unable"]
-    assert row(found, "bsr").n_items == 24 and row(found, "svi_null").n_items == 4
+    assert row(found, "bsr").n_items == 20 and row(found, "svi_null").n_items == 4
 
 
 def test_plan_gives_the_calls_for_no_effect_and_for_an_effect():

@@ -106,6 +106,12 @@ def test_contexts_that_have_only_the_easy_items_do_not_lift_the_score_across():
     assert "100% in the a context, and 100% in the plain" in found.size and "same in each" in found.model_card
 
 
+def test_the_sentence_on_all_contexts_is_about_the_score_that_moved():
+    rows = [one | {"steady": 1} for one in grid() if one["model"] == "a"]
+    (found,) = report(save("grid.csv", rows), outcome=["steady", "ok"]).document.results
+    assert "the ok score is 90%" in found.model_card
+
+
 def test_repeats_in_a_grid_show_churn():
     rows = [
         {"id": n, "context": context, "epoch": epoch, "ok": int(n >= 60 or (n % 2 == 0) == (context == "x"))}

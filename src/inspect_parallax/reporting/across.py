@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from inspect_parallax.analysis import findings
 from inspect_parallax.analysis.across import ACROSS, SPREAD
 from inspect_parallax.analysis.estimates import Estimate
 from inspect_parallax.analysis.ranking import Ranking
@@ -17,18 +18,25 @@ from inspect_parallax.reporting.wording import plain, short_name, words
 FIGURE = "contexts"
 
 
-def _rates(result: RunResult) -> list[Estimate]:
-    """The headline's score in each context, where many are set against a baseline."""
+def _leading(results: Sequence[RunResult]) -> str | None:
+    """The score that moved most, if any did."""
+    moved = findings.worst_first([d for one in results for d in findings.of_run(one) if d.estimate.declared])
+    return moved[0].estimate.metric if moved else None
+
+
+def _rates(result: RunResult, metric: str | None) -> list[Estimate]:
+    """A score, by default the headline's, in each context, where many are set against a baseline."""
     run = result.run
     if not (result.headline and run.setting("contexts") and run.design.worst_leads):
         return []
-    rates = (result.find(result.headline.estimate.metric, name) for name in run.design.conditions)
+    metric = metric or result.headline.estimate.metric
+    rates = (result.find(metric, name) for name in run.design.conditions)
     return [rate for rate in rates if rate and rate.value is not None]
 
 
 def model_card(result: RunResult, model: str) -> str:
     """A sentence that stands by itself."""
-    rates, design = _rates(result), result.run.design
+    rates, design = _rates(result, _leading([result])), result.run.design
     if len(rates) < 2 or rates[-1].condition != design.conditions[-1] or result.failed_controls:
         return ""
     base, values = rates[-1], {rate: rate.value or 0 for rate in rates}
@@ -51,7 +59,7 @@ def model_card(result: RunResult, model: str) -> str:
         text += f"{sentences.points(spread)} net of noise. It "
     is_paired = any(values[rate] != rate.value for rate in (lowest, highest))
     if math.isclose(values[lowest], values[highest]):
-        return f"{text}is the same in each{', item for item' * is_paired}."
+        return f"{text}averages the same in each{', item for item' * is_paired}."
     return f"{text}runs from {at(lowest)} to {at(highest)}{', item for item' * is_paired}."
 
 
@@ -120,7 +128,8 @@ def ranking_table(task: str, rankings: Sequence[Ranking]) -> Table:
 
 def figure(results: Results) -> Iterator[Drawn]:
     """A row for each context, with a dashed line at each model's baseline and a bar over its range."""
-    series = {short_name(result, results): rates for result in results.runs if (rates := _rates(result))}
+    metric = _leading(results.runs)
+    series = {short_name(one, results): rates for one in results.runs if (rates := _rates(one, metric))}
     if not series:
         return
     names = list(dict.fromkeys(rate.condition for rates in series.values() for rate in rates))
