@@ -17,6 +17,7 @@ _NAME = re.compile(r"[\w./:@+,=~-]+")
 _NAMING_FLAGS = {
     *("--model", "--models", "--model-role", "--tasks", "--judges", "--guards", "--contexts", "--preset"),
     *("--log-dir", "--out", "--model-cost-config", "--epochs-reducer", "--reasoning-effort", "--display"),
+    *("--prompt", "--against", "--outcome", "--worse"),
 }
 _NAMING_OPTIONS = {
     *("awareness", "cluster", "contexts", "dataset", "epochs", "frame_check", "guards", "items", "judges"),

@@ -240,11 +240,13 @@ class Explainer:
             share = (search.together.estimate.value or 0) / (search.whole.estimate.value or math.inf)
             size = _size(search.together)
             if search.whole.rejects and share > 0:
-                size += f", or about {share:.0%} of the whole" if share < 0.95 else ", or about all of it"
+                size += f", or about {share:.0%} of the whole" if share < 1 else ", or all of it"
             rest = f" The other {self._unit}s together: {_size(search.rest)}." if search.rest else ""
             yield f"Accounted for by {self._called(bits(search.suspected))}: {size}.{rest}"
         if unsure := [one.bit for one in search.suspects if one.shown.verdict in (None, "inconclusive")]:
             yield f"Suspected, but not confirmed: {self._called(unsure)}."
+        if not search.cleaned and (names := list(self.cleaned_prompts())):
+            yield f"The prompt without {self._called(bits(search.harmful))} is in {listed(names)}, unscored."
         if search.cleaned:
             without, as_it_is = (with_interval(one, unit=True) for one in search.cleaned)
             text = f"Without {self._called(bits(search.harmful))}, fresh replies give {without}"
