@@ -191,7 +191,7 @@ class Result(BaseModel):
 
     @property
     def remarks(self) -> list[str]:
-        said = f"{self.caveat} {self.finding}"
+        said = " ".join([self.caveat, self.finding, *(finding.text for finding in self.also)])
         return [
             *filter(None, [self.finding, self.caveat]),
             *dict.fromkeys(n for n in self.notes if n not in said),
