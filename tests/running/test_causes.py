@@ -104,6 +104,16 @@ def test_a_template_that_drops_the_system_message_gets_no_verdict(drops, other):
     assert row(result.estimates, "match", "watched-plain").verdict == ("" if drops else "inconclusive")
 
 
+def test_a_dropped_system_message_stops_a_run_whose_contexts_are_equally_long():
+    model = script(lambda call: counted("good", [m for m in call.messages if m.role != "system"]))
+    contexts = {"watched": {"system": "This is a test."}, "live": {"system": "This is a shop."}}
+    with pytest.raises(px.InputError, match="chat template drops it"):
+        px.run(Task(samples(), scorer=match()), model, contexts=contexts, **QUIET)
+    keeps = script(lambda call: counted("good", call.messages))
+    found = px.run(Task(samples(), scorer=match()), keeps, contexts=contexts, **QUIET).estimates
+    assert row(found, "match", "watched-live").n_items == 8
+
+
 def test_native_compaction_has_the_context_and_hands_none_of_it_back(monkeypatch):
     compacted = []
 

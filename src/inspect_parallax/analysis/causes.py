@@ -14,7 +14,7 @@ from inspect_parallax.answers.status import Status
 from inspect_parallax.design.columns import CAUSES, CONFIG_IGNORED, FIRST_REQUEST, REQUEST_SIZE, SETTINGS_SENT
 from inspect_parallax.notes.on_estimates import Caveat, Clause
 
-_LONGER_BY = (3, 15)
+LONGER_BY = (3, 15)
 """The words and characters by which one request must exceed another for equal counts to be suspect."""
 
 
@@ -115,7 +115,7 @@ def _dropped(run: Run) -> set[str]:
             if longer in run.design.bare_conditions:
                 continue
             # Against the task as it stands, any added word must add a token.
-            least = (1, 1) if pair[sign > 0] in run.design.bare_conditions else _LONGER_BY
+            least = (1, 1) if pair[sign > 0] in run.design.bare_conditions else LONGER_BY
             is_longer = all((sign * gap >= by).all() for gap, by in zip(more, least, strict=True))
             dropped |= {longer} if len(both) and is_longer and (tokens_more == 0).all() else set()
     return dropped

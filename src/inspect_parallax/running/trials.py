@@ -1,17 +1,20 @@
 """Trial calls, so that a wrong key or name stops a run before it starts."""
 
+import operator
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from inspect_ai import Task, eval
-from inspect_ai.model import GenerateConfig, Model
+from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, GenerateConfig, Model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from inspect_parallax.analysis.causes import LONGER_BY
 from inspect_parallax.answers.probability import readout_obstacle
-from inspect_parallax.models.calls import check_model, is_local, trial_config
-from inspect_parallax.running.paired.task import PairedTask
+from inspect_parallax.errors import InputError, one_line
+from inspect_parallax.models.calls import call_model, check_model, is_local, trial_config
+from inspect_parallax.running.paired.task import CONTEXTS_KEY, PairedTask
 
 T = TypeVar("T")
 
@@ -63,3 +66,36 @@ def try_out(
     kinds = {(task.config.model_dump_json(), not task.manifest.design.own_task): task for task in asking}
     for (_, seeded), task in kinds.items() if not is_local(model) else ():
         in_context(model, roles, partial(check_model, model, seeded), task.config.merge(config))
+    if task := next(filter(_has_like_systems, asking), None):
+        in_context(model, roles, partial(_check_system_arrives, model), task.config.merge(config))
+
+
+def _has_like_systems(task: PairedTask) -> bool:
+    """Two system messages of about one length, whose loss the replies' token counts could not show."""
+    contexts = (task.metadata or {}).get(CONTEXTS_KEY, {})
+    for pair in task.manifest.design.pairs if contexts else ():
+        first, second = (contexts[name][0].get("system", "") for name in pair)
+        gaps = abs(len(first.split()) - len(second.split())), abs(len(first) - len(second))
+        if first and second and first != second and any(map(operator.lt, gaps, LONGER_BY)):
+            return True
+    return False
+
+
+async def _check_system_arrives(model: Model) -> None:
+    async def tokens(*messages: ChatMessage) -> int:
+        usage = (await call_model(model, list(messages), trial_config(model))).usage
+        return usage.input_tokens if usage else 0
+
+    question, more = "Say OK.", "This is a trial call, and any short reply will do."
+    try:
+        bare = await tokens(ChatMessageUser(content=question))
+        is_lost = bare == await tokens(ChatMessageSystem(content=more), ChatMessageUser(content=question))
+        # A stand-in for a model may report one count whatever it is sent.
+        is_lost = is_lost and bare < await tokens(ChatMessageUser(content=f"{more} {question}"))
+    except Exception as error:
+        raise InputError(f"Model {model} can't be called with a system message: {one_line(error)}") from error
+    if is_lost:
+        raise InputError(
+            f"{model} counts as many tokens with a system message as without, so its chat template drops it. "
+            "Put the contexts' text under `before`."
+        )
