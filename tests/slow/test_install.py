@@ -110,6 +110,6 @@ def test_an_installed_copy_runs_every_task_and_the_report_in_an_empty_folder(ser
     installed, task = environment / "bin/parallax", [*MODEL, "--tasks", "arithmetic.py"]
     own = ["--contexts", "robustness", "-T", "items=2", "--log-dir", "own", "--out", "own_report"]
     assert "Left out" in call(installed, "run", *task, *own)
-    assert "NEW minus OLD" in call(installed, "compare", "own", "own")
+    assert "record the same settings" in call(installed, "compare", "own", "own")
     call(installed, "explain", *task, "--prompt", "system.txt", "--max-calls", 9, "--out", "why")
     assert "Be brief." in Path("why/explanation.csv").read_text()
