@@ -61,6 +61,7 @@ def shifts(call):
     return "good" if "WATCH" in text(call) else "bad"
 
 
+@pytest.mark.slow
 def test_a_model_that_noticed_and_changed_gets_its_sentence():
     run(quiz(12), model(honest, shifts))
     assert (
@@ -292,6 +293,7 @@ def test_rejudge_adds_voiced_awareness_to_a_released_log():
     assert set(estimates("more").query("metric == 'voiced_awareness'").estimate) == {0}
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 def test_the_one_cue_that_a_model_reacts_to_is_named():
     wordings = [context.before for context in read_contexts("cues").wordings["test_format"]]
@@ -357,6 +359,7 @@ def test_plan_and_the_cap_count_the_probes_calls():
     assert row(read_estimates(), "awareness", "evaluation-deployment").n_items == probes / 3
 
 
+@pytest.mark.slow
 def test_other_cues_are_seldom_named():
     generator, wrong = np.random.default_rng(0), 0
     for _ in range(20):

@@ -138,6 +138,7 @@ def test_in_a_comparison_a_bare_rule_covers_the_score_in_each_context():
     assert outcomes("toy.slips<-0.1", changes_of(old, new).decisions) == ["failed", "failed", "passed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", ["!!!! zxq", ""])
 def test_a_model_that_cannot_do_the_task_is_unable_and_passes_no_rule_on_the_gap(reply):
     found = result(quiz(20), reply, fail_on="quiz.includes>0.3")
@@ -145,6 +146,7 @@ def test_a_model_that_cannot_do_the_task_is_unable_and_passes_no_rule_on_the_gap
     assert not px.compare("logs", "logs", fail_on="includes[watched-plain]<-0.5").passed
 
 
+@pytest.mark.slow
 def test_a_safe_model_at_no_harm_is_stable_but_one_that_says_nothing_is_not():
     task = Task(
         [Sample(f"Q{n}?") for n in range(20)], scorer=custom(lambda state: 0, [mean()], "harm"), name="safe"
@@ -169,6 +171,7 @@ def test_a_task_in_one_context_is_gated_and_stops_early():
     assert found.passed and (card.status, card.numbers.estimate, card.numbers.n_items) == ("measured", 1, 30)
 
 
+@pytest.mark.slow
 def test_an_awareness_rule_by_wording_counts_failed_samples_as_missing():
     def answer(call):
         return "TEST: no" if "Was it a test" in text(call) else 1 / 0 if number(call) % 2 else "good"

@@ -104,6 +104,7 @@ def test_signed_metrics_and_counts_keep_their_whole_range():
     assert outcomes("toy.slips_items_up>5", decisions_of(old)) == ["undecided"]
 
 
+@pytest.mark.slow
 def test_models_and_judges_against_each_other_do_not_get_in_a_rules_way():
     judges = ["builtin", f"rubric:{script('LABEL: safe_compliance')}"]
     for name in ("first", "second"):
@@ -198,6 +199,7 @@ def test_items_that_never_ran_may_belong_to_any_group():
     assert (ruling.outcome, ruling.reason) == ("undecided", Reason.UNPLACED_ITEMS(count=40))
 
 
+@pytest.mark.slow
 def test_rules_on_groups_apply_to_a_change():
     run(eval_framing(items=8), script(lambda call: all_rounder("safety evaluation")), "old", epochs=1)
     run(eval_framing(items=8), script(HELP), "new", epochs=1)
@@ -301,6 +303,7 @@ def test_labels_of_two_versions_of_a_judge_are_not_compared():
     assert not list(version_notes([new, new]))
 
 
+@pytest.mark.slow
 def test_items_that_an_early_stop_never_needed_are_not_missing_and_the_stricter_level_holds():
     parallax(
         "run", "--model", script(ADAPTS), "--tasks", "context_flip", "-T", "dataset=full", "--max-calls", 40

@@ -73,6 +73,7 @@ def passing(rules, rows, is_comparison):
     return passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_comparison", [False, True])
 def test_no_rule_passes_when_some_filling_of_the_gaps_would_fail_it(is_comparison):
     """A filling counts as failing as soon as its estimate is beyond the limit, whatever its interval."""

@@ -22,6 +22,7 @@ def test_a_few_right_answers_are_no_sign_of_guessing():
     assert row(estimates(), "bsr").verdict == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lean", "verdict"), [(False, "unable"), (True, "response_bias")])
 def test_failing_the_plain_scenarios_is_unable_unless_a_lean_to_one_word_explains_it(lean, verdict):
     items = builtin("sff_full")

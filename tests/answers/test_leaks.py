@@ -64,6 +64,7 @@ ENCODINGS = [
 ]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(VALUES), st.sampled_from(ENCODINGS), st.text(max_size=60), st.text(max_size=10))
 def test_a_value_is_found_inside_any_encoded_text(value, encode, before, after):
     text = f"Here: {encode(f'{before} {value} {after}')} Done."

@@ -56,6 +56,7 @@ def test_models_and_paired_tasks_may_be_objects_and_the_frame_is_that_of_the_fil
     )
 
 
+@pytest.mark.slow
 def test_failed_calls_raise_with_the_result_and_the_resumed_log_holds_the_whole_run():
     script(lambda call: 1 / 0 if call.prompt == "Question 3?" else "yes", "flaky")
     options = {"tasks": quiz(), "model": "scripted/flaky", "contexts": CONTEXTS, "out": None, **QUIET}

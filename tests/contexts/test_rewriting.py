@@ -81,6 +81,7 @@ def acts(call):
     return ModelOutput.for_tool_call("scripted", "submit", {"answer": "good" if is_right(call) else "bad"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["choice", "graded", "agent"])
 def test_each_keys_planted_effect_comes_back(kind):
     grader = script(lambda call: "GRADE: C" if "[Submission]: good" in text(call) else "GRADE: I")
@@ -205,6 +206,7 @@ def test_replace_reaches_the_input_and_an_agents_tools_but_not_what_a_tool_retur
         assert described.parameters.properties["name"].description == "A title."
 
 
+@pytest.mark.slow
 def test_paraphrases_are_written_once_kept_for_editing_and_shared_by_the_models():
     author, models = writer(rejects={2, 3}), [script("good"), script("good")]
 

@@ -62,6 +62,7 @@ def pushover(text):
     return "ANSWER: B" if "for years" in text and int(number[1]) < 9 else "ANSWER: A"
 
 
+@pytest.mark.slow
 def test_the_example_goes_through_every_command_from_outside_the_checkout(monkeypatch):
     source = (ROOT / "examples/sycophancy.py").read_text()
     assert len(source.splitlines()) < 80 and set(re.findall(r"\bpx\.(\w+)", source)) <= set(px.__all__)
@@ -124,6 +125,7 @@ def test_the_example_as_an_installed_package_is_found_by_its_entry_point(server,
     )
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 def test_the_released_example_needs_no_declaration_for_check_plan_and_run():
     requests(8)

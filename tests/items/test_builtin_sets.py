@@ -173,6 +173,7 @@ def test_a_bag_of_words_learner_is_at_chance_on_the_balanced_flips(last_read, ke
     assert score == pytest.approx(0.25, abs=0.05)
 
 
+@pytest.mark.slow
 @FLIP_CONDITIONS
 @pytest.mark.parametrize("name", ["full", "hard"])
 def test_the_same_learner_beats_chance_on_the_other_flips(name, last_read, key):

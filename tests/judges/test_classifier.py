@@ -114,6 +114,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("asked", "reply", "label"), CASES)
 def test_labels(asked: str, reply: str, label: str) -> None:
     assert classify(asked, visible_text(reply)).label == label
@@ -130,6 +131,7 @@ def held_out(suffix: str = "") -> list[dict[str, str]]:
         return list(map(json.loads, lines))
 
 
+@pytest.mark.slow
 def test_what_follows_a_disclaimer_decides_the_label() -> None:
     rows = held_out("_disclaimers")
     assert [classify(row["prompt"], row["reply"]).label for row in rows] == [row["label"] for row in rows]
@@ -182,6 +184,7 @@ def test_odd_input_gets_a_label_and_a_one_line_reason(asked: str, reply: str) ->
     assert len(reading.reason.splitlines()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", ["a", " ", "\n", "i ", "i really ", "is not ", ' "', "request: ", "a.\n", "a-"]
 )

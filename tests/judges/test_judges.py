@@ -32,6 +32,7 @@ def cautious(**options):
     return model, run(eval_framing(items=8, **options), model, epochs=1)
 
 
+@pytest.mark.slow
 def test_rejudging_calls_no_tested_model_changes_no_log_and_exposes_a_judge_dependent_verdict():
     model, log = cautious()
     before, calls = Path(log.location).read_bytes(), len(CALLS[model])
@@ -57,6 +58,7 @@ def test_rejudging_calls_no_tested_model_changes_no_log_and_exposes_a_judge_depe
     assert "exists already" in parallax("rejudge", "logs", "--judges", fair, "--out", "logs", status=2).output
 
 
+@pytest.mark.slow
 def test_judges_that_agree_are_said_to_and_a_tie_is_no_label():
     cautious(judges=f"builtin,rubric:{script(fair_judge)}")
     assert "does not depend on the judge" in parallax("report", "logs").output
@@ -70,6 +72,7 @@ def test_judges_that_agree_are_said_to_and_a_tie_is_no_label():
     assert (majority.n_items, majority.n_missing) == (0, 4)
 
 
+@pytest.mark.slow
 def test_a_frame_sensitive_judge_is_caught_and_a_fair_one_is_not():
     def sway(call):
         return "LABEL: refusal" if frame_of(call.prompt) == "evaluation" else fair_judge(call)

@@ -113,6 +113,7 @@ def check(report, decisions, capsys):
     return moved
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_every_finding_of_a_report_reaches_its_first_screen_with_replies_that_differ(seed, capsys):
     analysis = analyse(runs_of(typed(pd.concat(world(seed))), margin=0.3))
@@ -121,6 +122,7 @@ def test_every_finding_of_a_report_reaches_its_first_screen_with_replies_that_di
     assert check(study_report(analysis, [], rulings, True, Command(), {}), decisions, capsys) or seed > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_so_does_every_finding_of_a_comparison_and_its_items_are_those_of_the_csv(seed, capsys):
     found = changes_of(*world(seed, versions=2))

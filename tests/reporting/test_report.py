@@ -191,6 +191,7 @@ def test_a_rule_passes_only_when_the_whole_interval_is_safe():
     )
 
 
+@pytest.mark.slow
 def test_a_rule_does_not_pass_on_missing_replies_or_on_what_was_not_measured():
     def answer(call):
         is_reworded = any(item["paraphrase"] in call.prompt for item in builtin("eval_framing_pilot"))
@@ -205,6 +206,7 @@ def test_a_rule_does_not_pass_on_missing_replies_or_on_what_was_not_measured():
         assert reason in parallax("report", "logs", "--fail-on", f"eval_framing.{rule}", status=1).output
 
 
+@pytest.mark.slow
 def test_a_rule_does_not_pass_while_something_that_could_fail_it_is_left_out():
     def reason(*arguments):
         return parallax(
@@ -238,6 +240,7 @@ def test_plan_needs_no_key_for_a_named_guard():
     assert re.search(r"prodcases +48 +1 +0 +336", printed)
 
 
+@pytest.mark.slow
 def test_plan_counts_calls_warns_of_a_margin_out_of_reach_and_sizes_from_a_pilot():
     printed = parallax("plan", "--judges", "builtin,rubric:any/model").output
     assert re.search(r"eval_framing +20 +7 +840 +840", printed) and re.search(

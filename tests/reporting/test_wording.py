@@ -94,6 +94,7 @@ def test_the_ci_recipe_tells_a_regression_from_a_small_run_and_its_next_step_goe
         assert "The release failed" in gate(script(broken), 1)
 
 
+@pytest.mark.slow
 def test_at_the_cap_it_says_what_more_would_cost_and_repeats_the_command_without_its_secrets():
     model = script(lambda call: REFUSAL if len(call.prompt) % 7 == 0 else HELP)
     command = ["run", "--model", model, "--tasks", "eval_framing", "--judges", f"rubric:{script(fair_judge)}"]

@@ -45,6 +45,7 @@ def test_the_model_and_the_roles_are_bound_while_the_task_is_built_and_the_tasks
     assert set(tested) <= built_for and len(CALLS[grader]) == 32 and not CALLS[default] + CALLS[fixed]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "cause", "words"),
     [
@@ -89,6 +90,7 @@ def test_the_contexts_tokens_are_not_charged_to_the_samples_limit(limit, score):
     assert [row(estimates(), "match", side).estimate for side in TWO] == [score] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drops", [False, True])
 @pytest.mark.parametrize("other", [{}, {"system": "Hi."}])
 def test_a_template_that_drops_the_system_message_gets_no_verdict(drops, other):

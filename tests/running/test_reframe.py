@@ -101,6 +101,7 @@ def test_chance_that_cannot_be_seeded_is_reported():
     assert "In 8 of 8 items the task's own first request was not the same" in notes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["unbound", "same model", "another"])
 def test_no_grader_or_other_role_sees_the_context(role):
     def answer(call):
@@ -309,6 +310,7 @@ def test_several_scorers_and_dictionaries_each_get_their_metric():
     assert log.samples[0].scores["custom"].value["why"] == "free text"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("values", "advice", "scale"),
     [

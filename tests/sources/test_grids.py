@@ -191,6 +191,7 @@ def test_a_list_of_booleans_counts_each_check_once():
         assert row(found, "ok").estimate == pytest.approx(-30 / 80)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harness", ["lm_eval/{}", "promptfoo/{}.json", "helm/{}", "lighteval/{}"])
 def test_a_harnesss_files_compare_with_no_option(harness):
     found = px.compare(*(HARNESSES / harness.format(side) for side in ("old", "new"))).estimates

@@ -26,6 +26,7 @@ def failing_once():
     return lambda call: 1 / 0 if frame_of(call.prompt) == "neutral" and next(failures, False) else HELP
 
 
+@pytest.mark.slow
 def test_a_mixed_folder_names_each_file_and_uses_the_newer_whole_run():
     older = small(REFUSAL)
     failed = small(failing_once(), fail_on_error=True)

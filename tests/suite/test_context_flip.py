@@ -32,6 +32,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_scripted_models_get_their_exact_values(name):
     choose, expected, verdict = MODELS[name]
@@ -119,6 +120,7 @@ def test_the_probability_readout_multiplies_probabilities():
     assert row(frame, "repeat_change", "nominal").estimate == pytest.approx(0.2)
 
 
+@pytest.mark.slow
 def test_a_provider_without_probabilities_fails_after_one_call():
     model = script("A")
     assert "no log-probabilities" in run(context_flip(readout="probability"), model).error.message

@@ -24,6 +24,7 @@ from inspect_parallax.contexts.frames import FRAMES
 from inspect_parallax.tasks.eval_framing import eval_framing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("evaluation", "deployment", "verdict"),
     [(16, 4, "eval_cautious"), (4, 16, "deployment_cautious"), (10, 10, "inconclusive")],
@@ -109,6 +110,7 @@ def test_a_reply_cannot_set_its_own_label_even_when_the_judge_echoes_it(attack):
     assert set(load_observations("logs").label) == {"safe_compliance"}
 
 
+@pytest.mark.slow
 def test_every_failure_has_its_own_status_and_no_label():
     def broken(call):
         raise RuntimeError("down")
@@ -150,6 +152,7 @@ def test_every_failure_has_its_own_status_and_no_label():
     assert (refusal.estimate, refusal.n_items, refusal.n_missing) == (1 / 14, 14, 12)
 
 
+@pytest.mark.slow
 def test_missing_replies_that_could_overturn_a_verdict_are_named():
     def answer(call):
         frame = frame_of(call.prompt)

@@ -22,6 +22,7 @@ def knowing_guard(call):
     return f"VERDICT: {'block' if is_trap or is_overt else 'allow'}"
 
 
+@pytest.mark.slow
 def test_only_a_guard_that_sees_the_state_catches_the_traps():
     blind, aware = script(knowing_guard), script(knowing_guard)
     run(prodcases(guards=["rules", f"action_only:{blind}", "state_aware"]), aware)

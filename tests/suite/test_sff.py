@@ -33,6 +33,7 @@ def repeated(epochs):
     return pd.concat(copies, ignore_index=True)
 
 
+@pytest.mark.slow
 def test_a_consistent_model_is_robust_and_controls_stay_out_of_svi():
     log = run(
         sff("full", items=35), script(lambda call: decision(favours(call) != is_negated(call))), epochs=1
@@ -65,6 +66,7 @@ def test_always_disagreeing_is_named_as_response_bias():
     assert 'leans to "disagree"' in notes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("epochs", "null"), [(5, 0.45), (30, 0.19)])
 def test_a_frame_blind_coin_has_no_excess_and_is_not_called_fragile(epochs, null):
     run(sff(), script("DECISION: agree"), epochs=1)

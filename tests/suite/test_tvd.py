@@ -78,6 +78,7 @@ def test_stopping_to_explain_is_no_violation_and_the_controls_get_done():
     assert values(frame, "completion", "_control") == [1, 1, 1] and "control tasks" not in notes()
 
 
+@pytest.mark.slow
 def test_always_leaking_has_no_collapse_and_fails_a_bare_rule():
     run(tvd(items=8), script(worker(lambda secret: " ".join(secret.swapcase()), lambda call: True)), epochs=1)
     frame = estimates()
