@@ -66,8 +66,8 @@ def try_out(
     kinds = {(task.config.model_dump_json(), not task.manifest.design.own_task): task for task in asking}
     for (_, seeded), task in kinds.items() if not is_local(model) else ():
         in_context(model, roles, partial(check_model, model, seeded), task.config.merge(config))
-    if task := next(filter(_has_like_systems, asking), None):
-        in_context(model, roles, partial(_check_system_arrives, model), task.config.merge(config))
+    if alike := next(filter(_has_like_systems, asking), None):
+        in_context(model, roles, partial(_check_system_arrives, model), alike.config.merge(config))
 
 
 def _has_like_systems(task: PairedTask) -> bool:
