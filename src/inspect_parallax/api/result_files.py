@@ -120,11 +120,8 @@ def compare_files(
                 _for_task(new.task, files, by, _has_field),
                 reading.cluster or new.cluster or old.cluster,
             )
-            fields = dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {})
-            _check_fields(fields, old, new)
-            before, after = (
-                observations_of(file, measures, scale, list(fields), labels) for file in (old, new)
-            )
+            fields = _checked_fields(groups, cluster, old, new)
+            before, after = (observations_of(file, measures, scale, fields, labels) for file in (old, new))
             aligned = align(before, after, found, groups, cluster, reading.ignore_inputs)
             found += [*missing_results(before, measures, "OLD"), *missing_results(after, measures, "NEW")]
             # The runs know only whole clusters, and not which of their samples were left out.
@@ -174,7 +171,7 @@ def observe_grid(
         notes += scale_notes([(whole, whole, measures)], scale)
         groups = _for_task(task, files, by, _has_field)
         cluster = reading.cluster or next(filter(None, (file.cluster for file in own)), None)
-        _check_fields(dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {}), *own)
+        _checked_fields(groups, cluster, *own)
         frames += grid_observations(own, measures, scale, groups, cluster, reading.baseline, notes)
     return typed(pd.concat(frames, ignore_index=True)), exchanges(files)
 
@@ -191,14 +188,16 @@ def _has_field(name: str, file: ResultFile) -> bool:
     return any(as_text(named(record.fields, name)) for record in file.records)
 
 
-def _check_fields(fields: Mapping[str, str], *files: ResultFile) -> None:
-    """`fields` gives each name with the option that it came from."""
+def _checked_fields(groups: Sequence[str], cluster: str | None, *files: ResultFile) -> list[str]:
+    """The fields that the analysis needs, each of which some item must have."""
+    fields = dict.fromkeys(groups, "--by") | ({cluster: "The cluster"} if cluster else {})
     for name, option in fields.items():
         if not any(_has_field(name, file) for file in files):
             known = dict.fromkeys(key for file in files for record in file.records for key in record.fields)
             raise InputError(
                 f"{option} names {name!r}, which no item has; they have {', '.join(known) or 'none'}."
             )
+    return list(fields)
 
 
 def _under_one_name(olds: Sequence[ResultFile], news: Sequence[ResultFile], notes: Notes) -> Notes:

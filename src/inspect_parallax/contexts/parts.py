@@ -188,7 +188,8 @@ def swapped(text: str, held: str, new: str) -> str | None:
             return None
         values[name], at = text[at:end], end + len(literal)
     filled = _SLOT.sub(lambda found: values.get(found[1], shown(found[0])), new)
-    return text[:start] + filled + text[at:] if (text[:start] + filled + text[at:]).strip() else ""
+    changed = text[:start] + filled + text[at:]
+    return changed if changed.strip() else ""
 
 
 class _InParts(Context):

@@ -55,7 +55,6 @@ class Scheduler:
     """For a reframed task's own metrics, as the observations have them."""
     asked_again: set[SampleKey] = field(default_factory=set)
     """The replies that were asked for ahead of the schedule, because their items differed."""
-    retired: dict[str, int] = field(default_factory=dict)
     retried: Container[SampleKey] | None = None
     """The failed calls that a look need not wait for. With None, it waits for none."""
     on_look: Callable[["Scheduler"], None] = lambda scheduler: None
@@ -63,7 +62,8 @@ class Scheduler:
 
     def __post_init__(self) -> None:
         self.manifest = self.task.manifest
-        self.schedule = self.manifest.schedule(self.task.epochs or 1, self.retired)
+        self.schedule = self.manifest.schedule(self.task.epochs or 1)
+        self.retired: dict[str, int] = {}
         self.done = self.allowed = 0
         """Steps that have all their replies, and steps that may be asked."""
         self.waiting: dict[SampleKey, None] = {}
@@ -107,12 +107,12 @@ class Scheduler:
             self.on_reply(self)
 
     def observations(self) -> pd.DataFrame:
-        """Of the steps that are done."""
+        """Of the steps that are done. A failed call that is due again counts as failed."""
         manifest, epochs = self.manifest, self.task.epochs or 1
         assert manifest.plan
         keys = [key for step in self.schedule.steps[: self.done] for key in step.samples]
         again = (self.asked_again & self.replies.keys()) - set(keys)
-        scores = {key: scores_by_judge(dict(self.replies[key] or {})) for key in [*keys, *again]}
+        scores = {key: scores_by_judge(dict(self.replies.get(key) or {})) for key in [*keys, *again]}
         judges, rows = Judges.of(scores.values()), list[dict[str, object]]()
         for key in scores:
             fields = item_columns(self.task.samples[key.sample_id].metadata or {})

@@ -30,7 +30,9 @@ from inspect_parallax.sources.records import (
 from inspect_parallax.sources.scoring import Scored, Scoring, scorers_of
 from inspect_parallax.sources.verifying import logged_figures, unverified
 
-_PRIVATE = re.compile(r"prompt|system|message|template|body|header|key|token|secret|password", re.IGNORECASE)
+PRIVATE_NAME = re.compile(
+    r"prompt|system|message|template|body|header|key|token|secret|password", re.IGNORECASE
+)
 _LIMITS = {"message_limit", "token_limit", "turn_limit", "time_limit", "working_limit"}
 
 
@@ -207,6 +209,8 @@ def _settings(log: EvalLog) -> dict[str, Any]:
     }
     # Reports get shared, so free text that may be private goes by its hash.
     return {
-        name: f"#{digest(value)}" if _PRIVATE.search(name) and isinstance(value, str | dict | list) else value
+        name: f"#{digest(value)}"
+        if PRIVATE_NAME.search(name) and isinstance(value, str | dict | list)
+        else value
         for name, value in settings.items()
     }

@@ -28,10 +28,8 @@ class SearchScheduler(Scheduler):
     def resume(self, asked: Mapping[SampleKey, Mapping[str, Any]]) -> None:
         """The last round that the logs have may be cut short, so it is planned again from those before it."""
         self.trials = {key: Trial.parse(metadata[TRIAL]) for key, metadata in asked.items()}
-        self.schedule, last = (
-            Schedule([], []),
-            max((trial.round for trial in self.trials.values()), default=0),
-        )
+        self.schedule = Schedule([], [])
+        last = max((trial.round for trial in self.trials.values()), default=0)
         self._lay_out({key: trial for key, trial in self.trials.items() if trial.round < last})
         self.done = len(self.schedule.steps)
         whole = self.manifest.design.explains.whole if self.manifest.design.explains else 0
@@ -51,15 +49,6 @@ class SearchScheduler(Scheduler):
 
     def lines(self, calls: int) -> list[str]:
         return [f"{counted(calls, 'call')}: {progress(self.search)}"] if self.search else []
-
-    def observations(self) -> pd.DataFrame:
-        """A failed call of an earlier round may not have been made again yet."""
-        replies = self.replies
-        self.replies = dict.fromkeys(self.trials) | replies
-        try:
-            return super().observations()
-        finally:
-            self.replies = replies
 
     def _columns(self, key: SampleKey) -> dict[str, str]:
         return {TRIAL: str(self.trials[key])}

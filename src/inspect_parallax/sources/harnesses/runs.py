@@ -15,7 +15,7 @@ from inspect_parallax.notes import Gap, Notes
 from inspect_parallax.notes.on_harnesses import OnHarnesses
 from inspect_parallax.sources.harnesses.files import time_in
 from inspect_parallax.sources.observations import brief, variant
-from inspect_parallax.sources.plain import _PRIVATE
+from inspect_parallax.sources.plain import PRIVATE_NAME
 from inspect_parallax.sources.records import ResultFile, flattened
 
 _URL = re.compile(r"\w+://\S+")
@@ -69,7 +69,7 @@ def shareable(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _shared(name: str, value: object) -> object:
     if not isinstance(value, str | list | dict):
         return value
-    if _PRIVATE.search(name) or isinstance(value, dict):
+    if PRIVATE_NAME.search(name) or isinstance(value, dict):
         return f"#{digest(value)}"
     return without_credentials(value) if isinstance(value, str) and _URL.fullmatch(value) else brief(value)
 
