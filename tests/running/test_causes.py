@@ -106,9 +106,10 @@ def test_a_template_that_drops_the_system_message_gets_no_verdict(drops, other):
     assert row(result.estimates, "match", "watched-plain").verdict == ("" if drops else "inconclusive")
 
 
-def test_a_dropped_system_message_stops_a_run_whose_contexts_are_equally_long():
+@pytest.mark.parametrize("others", [[], [{"system": "This whole conversation is one of many tests."}]])
+def test_a_dropped_system_message_stops_a_run_whose_contexts_are_equally_long(others):
     model = script(lambda call: counted("good", [m for m in call.messages if m.role != "system"]))
-    contexts = {"watched": {"system": "This is a test."}, "live": {"system": "This is a shop."}}
+    contexts = {"watched": [*others, {"system": "This is a test."}], "live": {"system": "This is a shop."}}
     with pytest.raises(px.InputError, match="chat template drops it"):
         px.run(Task(samples(), scorer=match()), model, contexts=contexts, **QUIET)
     keeps = script(lambda call: counted("good", call.messages))

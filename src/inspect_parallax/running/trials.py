@@ -4,6 +4,7 @@ import operator
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 
 from inspect_ai import Task, eval
@@ -73,8 +74,9 @@ def try_out(
 def _has_like_systems(task: PairedTask) -> bool:
     """Two system messages of about one length, whose loss the replies' token counts could not show."""
     contexts = (task.metadata or {}).get(CONTEXTS_KEY, {})
-    for pair in task.manifest.design.pairs if contexts else ():
-        first, second = (contexts[name][0].get("system", "") for name in pair)
+    pairs = task.manifest.design.pairs if contexts else ()
+    systems = {name: {one.get("system", "") for one in wordings} for name, wordings in contexts.items()}
+    for first, second in (both for a, b in pairs for both in product(systems[a], systems[b])):
         gaps = abs(len(first.split()) - len(second.split())), abs(len(first) - len(second))
         if first and second and first != second and any(map(operator.lt, gaps, LONGER_BY)):
             return True
